@@ -1,0 +1,1 @@
+"""Named datasets, users' labelled files, and splits."""

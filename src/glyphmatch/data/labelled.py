@@ -1,0 +1,21 @@
+"""Images with their labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class LabelledImages:
+    images: NDArray[np.uint8]
+    """(n, height, width), upright, light ink on a dark ground."""
+    labels: NDArray[Any]
+    """(n,) integers or strings: the classes as users name them."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def take(self, rows: NDArray[np.integer[Any]]) -> "LabelledImages":
+        return LabelledImages(self.images[rows], self.labels[rows])

@@ -1,0 +1,1 @@
+"""Images to uint8 rows."""

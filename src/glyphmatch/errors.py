@@ -1,0 +1,27 @@
+"""Mistakes that a user can mend, and the checks on options that raise them."""
+
+from collections.abc import Collection
+from numbers import Integral
+
+
+class GlyphmatchError(ValueError):
+    """Bad input, told in one sentence. The command line prints it without a traceback."""
+
+
+class NotFittedError(GlyphmatchError, AttributeError):
+    """A classifier was asked for an answer before `fit`."""
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise GlyphmatchError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+    return value
+
+
+def check_integer(name: str, value: object, low: int, high: int | None = None) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if low <= number and (high is None or number <= high):
+            return number
+    span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
+    raise GlyphmatchError(f"{name} must be a whole number {span}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Exact k nearest uint8 rows. Knows nothing of images or labels."""

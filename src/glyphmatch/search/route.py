@@ -1,0 +1,38 @@
+"""What every way of searching must provide."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor
+
+METRICS = ("match", "l1", "l2")
+
+# Rows are padded with zeros to a multiple of this many bytes, which changes no distance.
+ROW_ALIGNMENT = 64
+
+
+class Route(ABC):
+    """Computes distances to one set of references and keeps the best k.
+
+    References and queries are contiguous uint8 rows on one device, checked and padded already.
+    `width` is their width before padding.
+    """
+
+    name: str
+
+    def __init__(self, metric: str, references: Tensor, width: int) -> None:
+        self.metric = metric
+        self.width = width
+        self.references = references[:0]
+        self.extend(references)
+
+    def extend(self, references: Tensor) -> None:
+        """Take a longer set of references that starts with the present ones."""
+        self.references = references
+
+    @abstractmethod
+    def batch_size(self, k: int) -> int:
+        """How many queries to give `nearest` at a time."""
+
+    @abstractmethod
+    def nearest(self, queries: Tensor, k: int) -> Tensor:
+        """The k smallest keys of each query, in order: int64 of shape (queries, k)."""

@@ -1,0 +1,81 @@
+"""Users' arrays as tensors, and a tensor that grows."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glyphmatch.errors import GlyphmatchError
+
+# torch lacks most operations on these.
+_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+
+
+def as_tensor(values: Any, name: str) -> Tensor:
+    """Real numbers as a tensor that may share the caller's memory, so never write to it."""
+    tensor = values.detach() if isinstance(values, Tensor) else _from_array(values, name)
+    if tensor.is_complex() or tensor.layout != torch.strided:
+        raise GlyphmatchError(f"The {name} must be a dense array of real numbers.")
+    return tensor.double() if tensor.dtype in _WIDE_UNSIGNED else tensor
+
+
+def _from_array(values: Any, name: str) -> Tensor:
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            array = array.astype(np.float64)
+        array = np.asarray(array, dtype=array.dtype.newbyteorder("="), order="C")
+        if min(array.strides, default=0) < 0:
+            array = array.copy()
+        if array.flags.writeable:
+            return torch.from_numpy(array)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return torch.from_numpy(array)
+    except (TypeError, ValueError) as error:
+        raise GlyphmatchError(f"The {name} must be numbers, in rows of equal size.") from error
+
+
+def value_range(tensor: Tensor, name: str) -> tuple[float, float]:
+    """The smallest and largest value; (0, 0) where there are none."""
+    if tensor.numel() == 0:
+        return 0.0, 0.0
+    low, high = (float(end) for end in torch.aminmax(tensor))
+    if not (np.isfinite(low) and np.isfinite(high)):
+        raise GlyphmatchError(f"The {name} contain NaN or infinity.")
+    return low, high
+
+
+def new_zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Like `torch.zeros`, but several times cheaper to fill when large and on the CPU."""
+    if device.type != "cpu" or 0 in shape:
+        return torch.zeros(shape, dtype=dtype, device=device)
+    # NumPy asks for huge pages, which torch does not. The slack aligns rows with cache lines.
+    size = int(np.prod(shape)) * dtype.itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return torch.from_numpy(memory[start : start + size]).view(dtype).view(shape)
+
+
+class GrowingTensor:
+    """Rows that can be appended to in amortised time. Earlier views of `rows` stay valid."""
+
+    def __init__(self, rows: Tensor) -> None:
+        self._storage = self.rows = rows
+
+    def append(self, rows: Tensor) -> None:
+        held, needed = len(self.rows), len(self.rows) + len(rows)
+        if held == 0 and rows.device == self.rows.device:
+            self._storage = self.rows = rows
+            return
+        with torch.inference_mode(self._storage.is_inference()):
+            if needed > len(self._storage):
+                shape = (needed + held // 2, *rows.shape[1:])
+                self._storage = new_zeros(shape, self.rows.dtype, self.rows.device)
+                self._storage[:held] = self.rows
+            self._storage[held:needed] = rows
+        self.rows = self._storage[:needed]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GrowingTensor, (self.rows.clone(),)
