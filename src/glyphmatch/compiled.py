@@ -1,0 +1,37 @@
+"""Numba kernels, compiled once and kept on disk."""
+
+import logging
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar, cast
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call. Kernels are serial and free of the GIL; see `threads.run_all`."""
+    options = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return cast(Function, njit(**options)(function))
+
+
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger(__name__).warning("Compiling for this CPU; later runs skip this step.")
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("glyphmatch."):
+            _announce_compiling()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileListener())
