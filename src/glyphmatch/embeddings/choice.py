@@ -1,10 +1,12 @@
 """Embeddings by name."""
 
 from glyphmatch.embeddings.base import Embedding, Pixels
+from glyphmatch.embeddings.gradients import Gradients
+from glyphmatch.embeddings.moments import Deskewed
 from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import check_choice
 
-EMBEDDINGS = ("pixels", "pairs")
+EMBEDDINGS = ("pixels", "pairs", "deskewed", "gradients")
 
 
 def make_embedding(
@@ -13,4 +15,8 @@ def make_embedding(
     check_choice("embedding", name, EMBEDDINGS)
     if name == "pairs":
         return TupleCodes(tuple_size, threshold, seed)
+    if name == "deskewed":
+        return Deskewed()
+    if name == "gradients":
+        return Gradients()
     return Pixels()

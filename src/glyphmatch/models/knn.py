@@ -9,12 +9,13 @@ from torch import Tensor
 
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.embeddings.choice import make_embedding
-from glyphmatch.models.base import Classifier, Decision
+from glyphmatch.models.base import Decision
+from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.vote import count_votes
-from glyphmatch.search.index import Index, Progress, check_k
+from glyphmatch.search.index import Progress, check_k
 
 
-class KNNClassifier(Classifier):
+class KNNClassifier(ExampleClassifier):
     """Exact k-nearest-neighbour classifier for grey images, in scikit-learn's manner.
 
     Equal distances go to the earlier training row, and a tied vote to the smallest class.
@@ -22,7 +23,8 @@ class KNNClassifier(Classifier):
     Args:
         k: how many neighbours vote.
         metric: "match", "l1" or "l2".
-        embedding: "pixels" or "pairs". "auto" is pairs for match, and pixels otherwise.
+        embedding: "pixels", "pairs", "deskewed" or "gradients". "auto" is pairs for match, and
+            pixels otherwise.
         device: "cpu", "cuda", "cuda:N" or "auto".
         tuple_size: pixels in each "pair", 1 to 8.
         threshold: the level of 255 from which a pixel of a pair counts as ink.
@@ -65,10 +67,6 @@ class KNNClassifier(Classifier):
         self.backend = backend
         self.batch_size = batch_size
 
-    @property
-    def route_(self) -> str:
-        return self.index_.route
-
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each class's share of the votes, shape (n, classes)."""
         votes = self.decide(X).scores.double()
@@ -103,17 +101,7 @@ class KNNClassifier(Classifier):
 
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         check_k(self.k, len(images))
-        self.embedding_ = self._new_embedding()
-        self.embedding_.fit(images)
-        self._keep(self.embedding_(images), targets)
-
-    def _state(self) -> dict[str, Tensor]:
-        return {"rows": self.index_.references, "targets": self.targets_, **self.embedding_.state()}
-
-    def _restore(self, state: dict[str, Tensor]) -> None:
-        self.embedding_ = self._new_embedding()
-        self.embedding_.restore(state)
-        self._keep(state["rows"], state["targets"])
+        super()._fit(images, targets)
 
     def _new_embedding(self) -> Embedding:
         return make_embedding(
@@ -123,18 +111,9 @@ class KNNClassifier(Classifier):
             seed=self.seed,
         )
 
-    def _keep(self, rows: Tensor, targets: Tensor) -> None:
-        self.index_ = Index(rows, self.metric, self.device_, backend=self.backend)
-        self.targets_ = targets
-
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
         _, rows = self._search(self.embedding_(images), self.k, progress)
-        return Decision(count_votes(self.targets_[rows], len(self.classes_)), neighbours=rows)
-
-    def _search(
-        self, queries: Tensor, k: int, progress: Progress | None = None
-    ) -> tuple[Tensor, Tensor]:
-        return self.index_.search(queries, k, batch_size=self.batch_size, progress=progress)
+        return Decision(count_votes(self._targets_of(rows), len(self.classes_)), neighbours=rows)
 
     def _search_among_references(self, k: int) -> tuple[Tensor, Tensor]:
         count = len(self.index_)
