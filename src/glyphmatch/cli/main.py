@@ -1,0 +1,60 @@
+"""The `glyphmatch` command."""
+
+import os
+import sys
+from importlib import import_module
+
+from glyphmatch.errors import GlyphmatchError, check_choice
+
+COMMANDS = {
+    "evaluate": "score a model on a dataset, or run a study or a sweep",
+    "read": "print the hand-printed text in images",
+    "train": "make a model file from labelled images",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run a command, importing only what it needs, and return the exit status."""
+    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    try:
+        status = _dispatch(command, arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has left; Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (GlyphmatchError, OSError) as error:
+        print(f"glyphmatch: {one_sentence(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def one_sentence(error: GlyphmatchError | OSError) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+def _dispatch(command: str, arguments: list[str]) -> int:
+    if command in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if command == "--version":
+        from importlib.metadata import version
+
+        print(f"glyphmatch {version('glyphmatch')}")
+        return 0
+    module = import_module(f"glyphmatch.cli.{check_choice('The command', command, COMMANDS)}")
+    return int(module.main(arguments))
+
+
+def _usage() -> str:
+    commands = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: glyphmatch COMMAND ...\n\n"
+        "Recognise handwritten characters by comparing them with stored examples.\n\n"
+        f"commands:\n{commands}\n\n"
+        "`glyphmatch COMMAND --help` gives a command's options."
+    )

@@ -1,0 +1,1 @@
+"""Pictures. Sheets and charts are drawn with Pillow, which starts far sooner than Matplotlib."""
