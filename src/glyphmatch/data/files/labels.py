@@ -1,0 +1,65 @@
+"""Labels as files hold them, turned into int64 or text."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.errors import GlyphmatchError
+
+MAX_LABEL_LENGTH = 100
+
+# 7, as spreadsheets, pandas and numpy.savetxt write it. A name such as 007 is not a number.
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9][.,][0-9]+[eE]\+0?[0-9]")
+
+
+def clean_labels(labels: NDArray[Any], count: int) -> NDArray[Any]:
+    """One label for each of `count` images, from a row, a column or one-hot rows."""
+    if labels.ndim == 2 and 1 not in labels.shape and _is_one_hot(labels):
+        labels = labels.argmax(axis=1)
+    if labels.size != max(labels.shape, default=1):
+        raise GlyphmatchError(f"The labels must have shape (n,), not {labels.shape}.")
+    labels = labels.reshape(-1)
+    if len(labels) != count:
+        raise GlyphmatchError(f"There are {count:,} images but {len(labels):,} labels.")
+    if labels.dtype.kind == "S":
+        labels = np.char.decode(labels, "utf-8")
+    if labels.dtype.kind != "U":
+        return whole_numbers(labels)
+    if len(blank := np.flatnonzero(np.char.strip(labels) == "")):
+        raise GlyphmatchError(f"Image {blank[0] + 1:,} has an empty label.")
+    return labels
+
+
+def whole_numbers(labels: NDArray[Any]) -> NDArray[np.int64]:
+    if labels.dtype.kind not in "biuf" or not np.isfinite(labels).all() or (labels % 1).any():
+        raise GlyphmatchError("The labels must be whole numbers or text.")
+    return labels.astype(np.int64)
+
+
+def parse_labels(texts: Sequence[str]) -> NDArray[Any]:
+    """Integers if every text spells one, and otherwise the texts."""
+    numbers = {text: spelled_integer(text) for text in set(texts)}
+    if None not in numbers.values():
+        return np.array([numbers[text] for text in texts], np.int64)
+    if len(longest := max(numbers, key=len)) > MAX_LABEL_LENGTH:
+        raise GlyphmatchError(
+            f"The label {longest[:20]!r}... is over the limit of {MAX_LABEL_LENGTH} characters."
+        )
+    # macOS stores an accented letter in a folder's name as two characters.
+    return np.array([unicodedata.normalize("NFC", text) for text in texts])
+
+
+def spelled_integer(text: str) -> int | None:
+    if _WHOLE_NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
+        return int(number)
+    return None
+
+
+def _is_one_hot(labels: NDArray[Any]) -> bool:
+    if labels.dtype.kind not in "biuf":
+        return False
+    return bool(np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all())

@@ -1,0 +1,130 @@
+"""Models as safetensors files. docs/training.md describes the format."""
+
+import json
+import os
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+import torch
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from glyphmatch.atomic import write_atomically
+from glyphmatch.devices import resolve_device
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.scale import PixelScale
+from glyphmatch.models.base import Classifier
+from glyphmatch.models.presets import CLASSIFIERS, classifier_class
+
+FORMAT_VERSION = 1
+
+_METADATA_KEY = "glyphmatch"
+# Eight bytes of length, then safetensors' header, which opens with the metadata.
+_SIGNATURE = b'{"__metadata__":{"glyphmatch":'
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def save(model: Classifier, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to `path`. A failure leaves any earlier file there whole."""
+    description = _describe(model)
+    arrays = {name: value.cpu().contiguous().numpy() for name, value in model._state().items()}
+    description["checksum"] = _checksum(description, arrays)
+    metadata = {_METADATA_KEY: json.dumps(description)}
+    write_atomically(Path(path), safetensors.numpy.save(arrays, metadata))
+
+
+def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Classifier:
+    """The model that `save` or `glyphmatch train` wrote, ready to predict on `device`.
+
+    Loading runs no code from the file.
+    """
+    resolve_device(device)
+    description, arrays = _read(Path(path))
+    try:
+        return _rebuild(description, arrays, device)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise GlyphmatchError(f"{path} describes a model that cannot be built: {error}") from error
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether the file starts like a model, of any version and even if it is damaged."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(8 + len(_SIGNATURE))[8:] == _SIGNATURE
+
+
+def _describe(model: Classifier) -> dict[str, Any]:
+    name = type(model).__name__
+    if name not in CLASSIFIERS:
+        raise GlyphmatchError(f"save takes one of {', '.join(CLASSIFIERS)}, not a {name}.")
+    model._check_fitted()
+    classes = model.classes_
+    return {
+        "format": FORMAT_VERSION,
+        "classifier": name,
+        "options": {
+            option: value.item() if isinstance(value, np.generic) else value
+            for option, value in model.get_params().items()
+            if option != "device"
+        },
+        "classes": [c.decode("latin-1") if isinstance(c, bytes) else c for c in classes.tolist()],
+        "class_type": classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype.name,
+        "image_shape": list(model.image_shape_),
+        "scale": asdict(model.scale_),
+    }
+
+
+def _rebuild(description: dict[str, Any], arrays: Arrays, device: str | torch.device) -> Classifier:
+    model = classifier_class(description["classifier"])()
+    model.set_params(**description["options"], device=device)
+    classes, class_type = description["classes"], description["class_type"]
+    if class_type == "S":
+        classes = [name.encode("latin-1") for name in classes]
+    model.classes_ = np.array(classes, dtype=class_type)
+    model.device_ = resolve_device(device)
+    model.image_shape_ = tuple(description["image_shape"])
+    model.scale_ = PixelScale(**description["scale"])
+    model._restore({name: torch.from_numpy(a).to(model.device_) for name, a in arrays.items()})
+    return model
+
+
+def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
+    if not path.is_file():
+        raise GlyphmatchError(f"There is no model file at {path}.")
+    path.open("rb").close()  # safetensors would call a forbidden file missing.
+    damaged = GlyphmatchError(f"The model file {path} is truncated or damaged.")
+    foreign = GlyphmatchError(f"{path} is not a glyphmatch model file.")
+    try:
+        # NumPy's arrays are copies. torch's would map the file, and break if it is overwritten.
+        with safe_open(path, framework="numpy") as file:
+            description = json.loads(file.metadata()[_METADATA_KEY])
+            _check_version(description["format"], path)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        checksum = description.pop("checksum")
+    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
+        raise (damaged if is_model_file(path) else foreign) from error
+    if checksum != _checksum(description, arrays):
+        raise damaged
+    return description, arrays
+
+
+def _check_version(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise GlyphmatchError(
+            f"{path} has model format {version}, newer than this glyphmatch reads "
+            f"({FORMAT_VERSION}); upgrade glyphmatch."
+        )
+
+
+def _checksum(description: dict[str, Any], arrays: Arrays) -> int:
+    layout = {name: [array.dtype.name, array.shape] for name, array in arrays.items()}
+    checksum = zlib.crc32(json.dumps([description, layout], sort_keys=True).encode())
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].reshape(-1).data, checksum)
+    return checksum
