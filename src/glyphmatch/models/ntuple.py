@@ -1,5 +1,7 @@
 """The n-tuple memory of Bledsoe and Browning (1959)."""
 
+from math import log2
+
 import torch
 from torch import Tensor
 
@@ -10,6 +12,7 @@ from glyphmatch.search.index import Progress
 from glyphmatch.threads import blocks
 
 MAX_TUPLE_SIZE = 32
+_FEWEST_TUPLES = 4
 _VALUES_PER_BLOCK = 1 << 19
 
 
@@ -20,7 +23,7 @@ class NTupleClassifier(Classifier):
     Only marked states are stored, so memory follows the data, whatever the tuple size.
 
     Args:
-        tuple_size: pixels in each tuple, 1 to 32. More training images suit larger tuples.
+        tuple_size: pixels in each tuple, 1 to 32. "auto" grows with the images to a class.
         min_count: how many of a class's images must show a state for the class to mark it.
         threshold: the level of 255 from which a pixel counts as ink.
         seed: draws the tuples.
@@ -29,14 +32,14 @@ class NTupleClassifier(Classifier):
         normalise: bring every image to one size, centre and stroke width first, as `read` needs.
 
     Example:
-        >>> model = NTupleClassifier(tuple_size=2).fit([[0, 0], [255, 200]], ["blank", "ink"])
+        >>> model = NTupleClassifier().fit([[0, 0], [255, 200]], ["blank", "ink"])
         >>> model.predict([[240, 255]]).tolist()
         ['ink']
     """
 
     def __init__(
         self,
-        tuple_size: int = 28,
+        tuple_size: int | str = "auto",
         *,
         min_count: int = 1,
         threshold: int = 32,
@@ -53,9 +56,14 @@ class NTupleClassifier(Classifier):
         self.pixel_max = pixel_max
         self.normalise = normalise
 
+    @property
+    def tuple_size_(self) -> int:
+        """The tuple size in use."""
+        return self.embedding_.tuple_size
+
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         min_count = check_integer("min_count", self.min_count, 1)
-        self.embedding_ = self._new_embedding()
+        self.embedding_ = self._new_embedding(self._choose_size(len(images) / min_count))
         self.embedding_.fit(images)
         codes = self.embedding_(images)
         tables = [
@@ -82,7 +90,7 @@ class NTupleClassifier(Classifier):
 
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
         scores = images.new_empty((len(images), len(self.classes_)), dtype=torch.int64)
-        tuple_count = -(-self.n_features_in_ // self.embedding_.tuple_size)
+        tuple_count = -(-self.n_features_in_ // self.tuple_size_)
         size = max(1, 4 * _VALUES_PER_BLOCK // (tuple_count * self.marks_.shape[1]))
         for block in blocks(len(images), size):
             scores[block] = self._count_marks(self._addresses(self.embedding_(images[block])))
@@ -100,15 +108,27 @@ class NTupleClassifier(Classifier):
     def _addresses(self, codes: Tensor, first_tuple: int = 0) -> Tensor:
         """(n, tuples) states to (tuples, n) numbers that name both the tuple and its state."""
         tuples = torch.arange(first_tuple, first_tuple + codes.shape[1], device=codes.device)
-        return codes.T.contiguous() + (tuples[:, None] << self.embedding_.tuple_size)
+        return codes.T.contiguous() + (tuples[:, None] << self.tuple_size_)
 
-    def _new_embedding(self) -> TupleCodes:
-        return TupleCodes(self.tuple_size, self.threshold, self.seed, MAX_TUPLE_SIZE)
+    def _choose_size(self, image_count: float) -> int:
+        if self.tuple_size != "auto":
+            return check_integer('tuple_size, unless "auto",', self.tuple_size, 1, MAX_TUPLE_SIZE)
+        # Small tuples fill up as images are added; large ones match nothing while there are few.
+        size = round(2.6 * log2(max(image_count / len(self.classes_), 8)))
+        return max(1, min(size, MAX_TUPLE_SIZE, self.n_features_in_ // _FEWEST_TUPLES))
+
+    def _new_embedding(self, tuple_size: int) -> TupleCodes:
+        return TupleCodes(tuple_size, self.threshold, self.seed, MAX_TUPLE_SIZE)
 
     def _state(self) -> dict[str, Tensor]:
-        return {"addresses": self.addresses_, "marks": self.marks_, **self.embedding_.state()}
+        return {
+            "tuple_size": torch.tensor([self.tuple_size_], device=self.device_),
+            "addresses": self.addresses_,
+            "marks": self.marks_,
+            **self.embedding_.state(),
+        }
 
     def _restore(self, state: dict[str, Tensor]) -> None:
-        self.embedding_ = self._new_embedding()
+        self.embedding_ = self._new_embedding(int(state["tuple_size"]))
         self.embedding_.restore(state)
         self.addresses_, self.marks_ = state["addresses"], state["marks"]

@@ -1,8 +1,7 @@
 """A linear SVM for each pair of classes, and the class that they object to least."""
 
 import warnings
-from itertools import combinations
-from math import inf
+from math import comb
 from numbers import Real
 from typing import Any
 
@@ -11,13 +10,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch.embeddings.base import Embedding
 from glyphmatch.embeddings.choice import make_embedding
+from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import GlyphmatchError, check_integer
 from glyphmatch.models.base import Classifier, Decision
-from glyphmatch.search.index import Progress
-from glyphmatch.threads import blocks, run_all
+from glyphmatch.search.index import MAX_WIDTH, Progress
+from glyphmatch.threads import blocks
 
+_MOST_CLASSES = 1000
+_MOST_WEIGHTS = 1 << 28
 _VALUES_PER_BLOCK = 1 << 19
 
 
@@ -32,7 +33,7 @@ class SVMClassifier(Classifier):
 
     Args:
         C: the weight of the hinge loss, for pixels (or features) scaled to 0-1.
-        embedding: what the learners see, as for `KNNClassifier`.
+        embedding: "pixels", "deskewed", "gradients", or "pairs" (one feature to a pair's state).
         max_iter: the most solver steps for one pair of classes. Reaching it gives a
             `ConvergenceWarning` and makes `converged_` false.
         device: "cpu", "cuda", "cuda:N" or "auto".
@@ -72,22 +73,22 @@ class SVMClassifier(Classifier):
 
         A learner is positive for the first class of its pair.
         """
-        return self._learnt["weights"].cpu().numpy()
+        return self.learners_["weights"].cpu().numpy()
 
     @property
     def intercept_(self) -> NDArray[np.float64]:
         """(pairs,)"""
-        return self._learnt["biases"].cpu().numpy()
+        return self.learners_["biases"].cpu().numpy()
 
     @property
     def n_iter_(self) -> NDArray[np.int64]:
         """(pairs,) solver steps."""
-        return self._learnt["steps"].cpu().numpy()
+        return self.learners_["steps"].cpu().numpy()
 
     @property
     def converged_(self) -> bool:
         """Whether every pair reached its optimum within `max_iter` steps."""
-        return bool(self._learnt["converged"].all())
+        return bool(self.learners_["converged"].all())
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Each class's mean hinge loss, negated, shape (n, classes).
@@ -101,70 +102,80 @@ class SVMClassifier(Classifier):
         return self._decide(images, None).scores.cpu().numpy()
 
     def _fit(self, images: Tensor, targets: Tensor) -> None:
-        from glyphmatch.models.svm.solver import Rows, solve
-
-        if isinstance(self.C, bool) or not isinstance(self.C, Real) or not 0 < float(self.C) < inf:
-            raise GlyphmatchError(f"C must be a positive number, not {self.C!r}.")
-        most_steps = check_integer("max_iter", self.max_iter, 1)
+        cost, most_steps = _check_cost(self.C), check_integer("max_iter", self.max_iter, 1)
         self.embedding_ = make_embedding(self.embedding)
         self.embedding_.fit(images)
-        rows = Rows(self.embedding_(images))
-        classes = targets.cpu().numpy()
-        members = [np.flatnonzero(classes == number) for number in range(len(self.classes_))]
-        pairs = list(combinations(members, 2))
-        weights = np.empty((len(pairs), rows.on_host.shape[1]))
-        biases = np.empty(len(pairs))
-        steps = np.empty(len(pairs), np.int64)
-        converged = np.empty(len(pairs), bool)
+        rows = self._features(images)
+        _check_size(len(self.classes_), rows.shape[1])
 
-        def learn(pair: int) -> None:
-            s = solve(rows, *pairs[pair], float(self.C), most_steps)
-            weights[pair], biases[pair], steps[pair], converged[pair] = (
-                s.weights,
-                s.bias,
-                s.steps,
-                s.converged,
-            )
+        # Numba is slow to import, and a fitted model has no need of it.
+        from glyphmatch.models.svm.pairs import learn_pairs
 
-        run_all(learn, range(len(pairs)))
-        learnt = {"weights": weights, "biases": biases, "steps": steps, "converged": converged}
-        self._learnt = {k: torch.from_numpy(v).to(self.device_) for k, v in learnt.items()}
-        if not converged.all():
+        self.learners_ = learn_pairs(rows, targets, cost, most_steps)
+        if not self.converged_:
+            converged = self.learners_["converged"]
             warnings.warn(
-                f"{np.count_nonzero(~converged):,} of {len(pairs):,} pairs of classes stopped at "
-                f"max_iter={most_steps:,}, short of their optimum; raise max_iter or lower C.",
+                f"{int((~converged).sum()):,} of {len(converged):,} pairs of classes stopped short "
+                f"of their optimum; lower C={cost:g} or raise max_iter={most_steps:,}.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
 
     def _state(self) -> dict[str, Tensor]:
-        return {**self._learnt, **self.embedding_.state()}
+        return {**self.learners_, **self.embedding_.state()}
 
     def _restore(self, state: dict[str, Tensor]) -> None:
-        self.embedding_: Embedding = make_embedding(self.embedding)
+        self.embedding_ = make_embedding(self.embedding)
         self.embedding_.restore(state)
-        self._learnt = {name: state[name] for name in ("weights", "biases", "steps", "converged")}
+        self.learners_ = {name: state[name] for name in ("weights", "biases", "steps", "converged")}
+
+    def _features(self, images: Tensor) -> Tensor:
+        rows = self.embedding_(images)
+        if not isinstance(self.embedding_, TupleCodes):
+            return rows
+        # A code is a category, not an amount, so each state gets a feature of its own.
+        states = torch.arange(1 << self.embedding_.tuple_size, device=rows.device)
+        return (rows[:, :, None] == states.byte()).flatten(1).byte() * 255
 
     def _blocks(self, count: int) -> list[slice]:
-        size = max(1, _VALUES_PER_BLOCK // max(self._learnt["weights"].shape))
+        size = max(1, _VALUES_PER_BLOCK // max(self.learners_["weights"].shape))
         return blocks(count, size) or [slice(0, 0)]
 
     def _margins(self, images: Tensor) -> Tensor:
         """(pairs, n). Neither autocast nor TF32 touches float64."""
-        rows = self.embedding_(images).double()
-        biases = self._learnt["biases"][:, None]
-        return torch.addmm(biases, self._learnt["weights"], rows.T, alpha=1 / 255)
+        rows = self._features(images).double()
+        biases = self.learners_["biases"][:, None]
+        return torch.addmm(biases, self.learners_["weights"], rows.T, alpha=1 / 255)
 
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
         count = len(self.classes_)
-        first, second = torch.triu_indices(count, count, 1, device=self.device_)
+        sides = torch.triu_indices(count, count, 1, device=self.device_).flatten()
+        by_class = sides.argsort(stable=True).view(count, count - 1)
         scores = images.new_empty((len(images), count), dtype=torch.float64)
         for block in self._blocks(len(images)):
             margins = self._margins(images[block])
-            losses = margins.new_zeros(count, margins.shape[1])
-            losses.index_add_(0, first, (1 - margins).clamp_(min=0))
-            losses.index_add_(0, second, (1 + margins).clamp_(min=0))
-            scores[block] = losses.T / -max(count - 1, 1)
+            losses = torch.cat([1 - margins, 1 + margins]).clamp_(min=0)
+            scores[block] = losses[by_class].sum(dim=1).T / -max(count - 1, 1)
             if progress:
                 progress(margins.shape[1])
         return Decision(scores)
+
+
+def _check_cost(cost: object) -> float:
+    if isinstance(cost, bool) or not isinstance(cost, Real) or not 1e-12 <= float(cost) <= 1e12:
+        raise GlyphmatchError(f"C must be a positive number, from 1e-12 to 1e12, not {cost!r}.")
+    return float(cost)
+
+
+def _check_size(class_count: int, width: int) -> None:
+    if width > MAX_WIDTH:
+        raise GlyphmatchError(
+            f"The SVM takes at most {MAX_WIDTH:,} values for an image, not {width:,}; "
+            "make the images smaller."
+        )
+    pairs = comb(class_count, 2)
+    if class_count > _MOST_CLASSES or pairs * width > _MOST_WEIGHTS:
+        raise GlyphmatchError(
+            f"{class_count:,} classes would need {pairs:,} SVMs of {width:,} weights each, which "
+            "is too many; use a nearest-neighbour model."
+        )

@@ -16,6 +16,7 @@ MOST_ROWS = 1 << 12
 _ROW_BITS = MOST_ROWS - 1
 
 Floats = NDArray[np.float64]
+Positions = NDArray[np.intp]
 
 
 @kernel
@@ -40,7 +41,7 @@ def optimise(
     `gram * unit` holds the rows' products, and `start` their residuals.
     """
     count = len(shares)
-    zero, one = np.float32(0), np.float32(1)
+    one = np.float32(1)
     residuals = np.empty(count, np.float32)
     can_rise = np.empty(count, np.float32)
     can_fall = np.empty(count, np.float32)
@@ -92,7 +93,7 @@ def optimise(
 
 @kernel
 def project(
-    rows: NDArray[np.int8], chosen: NDArray[np.int64], weights: NDArray[np.int32], out: Floats
+    rows: NDArray[np.int8], chosen: Positions, weights: NDArray[np.int32], out: Floats
 ) -> None:
     """`rows[chosen] @ weights`. Sums of integers vectorise, and do not depend on the CPU."""
     for position in range(len(chosen)):
@@ -104,9 +105,7 @@ def project(
 
 
 @kernel
-def accumulate(
-    rows: NDArray[np.int8], chosen: NDArray[np.int64], factors: Floats, total: Floats
-) -> None:
+def accumulate(rows: NDArray[np.int8], chosen: Positions, factors: Floats, total: Floats) -> None:
     """`total += factors @ rows[chosen]`."""
     for position in range(len(chosen)):
         row, factor = rows[chosen[position]], factors[position]

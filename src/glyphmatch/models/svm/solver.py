@@ -1,107 +1,113 @@
-"""One soft-margin linear SVM, solved on a small working set of rows at a time."""
+"""One soft-margin linear SVM, solved on a small working set of rows at a time.
+
+Only a working set's Gram matrix is ever built. Between rounds the weights give every row's
+residual in one pass, and so the next working set. `kernels` defines shares and residuals.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from glyphmatch.models.svm import kernels
-from glyphmatch.models.svm.gram import gram_matrix
-from glyphmatch.models.svm.kernels import Floats
+from glyphmatch.models.svm.kernels import Floats, Positions
+from glyphmatch.models.svm.rows import UNIT, Rows
 
-CENTRE = 128
-_UNIT = 1 / 255**2
-_TOLERANCE = 5e-4
-P = dict(base=128, mult=1.5, frac=0.1, steps=100, bound=0.0)
-LOG = []
-
-
-class Rows:
-    """Training rows as int8. The bias is free, so moving every row by `CENTRE` changes nothing."""
-
-    def __init__(self, rows: Tensor) -> None:
-        self.on_device = (rows ^ CENTRE).view(torch.int8).contiguous()
-        self.on_host = self.on_device.cpu().numpy()
-
-    def gram(self, chosen: NDArray[np.int64]) -> NDArray[np.int32]:
-        rows = self.on_device
-        return (
-            gram_matrix(rows.index_select(0, torch.from_numpy(chosen).to(rows.device)))
-            .cpu()
-            .numpy()
-        )
-
-    def project(self, chosen: NDArray[np.int64], weights: Floats) -> Floats:
-        resolution = np.abs(weights).max() / 2**30 or 1.0
-        products = np.empty(len(chosen))
-        levels = np.rint(weights / resolution).astype(np.int32)
-        kernels.project(self.on_host, chosen, levels, products)
-        return products * resolution
+# With the stretch in `solve`, the objective is within twice this share of its optimum.
+_TOLERANCE = 4e-4
+_STEPS_PER_ROUND = 200_000
 
 
 @dataclass(frozen=True)
 class Solution:
     weights: Floats
+    """For rows scaled to 0-1."""
     bias: float
     steps: int
     converged: bool
 
 
-def solve(rows, positive, negative, cost, most_steps):
-    members = np.concatenate([positive, negative])
-    signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
-    lowest, highest = np.minimum(signs * cost, 0), np.maximum(signs * cost, 0)
-    shares = np.zeros(len(members))
-    total = np.zeros(rows.on_host.shape[1])
-    residuals = signs
+def solve(
+    rows: Rows, positive: Positions, negative: Positions, cost: float, most_steps: int
+) -> Solution:
+    """Minimise `|weights|^2 / 2 + cost * sum of hinge losses` over two sets of rows."""
+    dual = _Dual(rows, positive, negative, cost)
     steps = 0
-    while True:
-        can_rise, can_fall = shares < highest, shares > lowest
-        rising = np.where(can_rise, residuals, -np.inf)
-        falling = np.where(can_fall, residuals, np.inf)
-        top, bottom = rising.max(), falling.min()
-        if top - bottom <= _TOLERANCE or steps >= most_steps:
+    # Rounding under a huge cost can make rounds that take a few steps and gain nothing.
+    for _ in range(1000 + len(dual.members)):
+        steps += dual.improve(min(most_steps - steps, _STEPS_PER_ROUND))
+        if dual.violation <= _TOLERANCE or steps >= most_steps:
             break
-        free = can_rise & can_fall
-        nfree = np.count_nonzero(free)
-        size = min(
-            int(P["base"] + P["mult"] * nfree + P["bound"] * (np.count_nonzero(shares) - nfree))
-            // 32
-            * 32,
-            kernels.MOST_ROWS,
-        )
-        if size >= len(members):
-            work = np.arange(len(members))
-        else:
-            half = (size - nfree) // 2
-            rising[free] = -np.inf
-            falling[free] = np.inf
-            free[np.argpartition(-rising, half)[:half]] = True
-            free[np.argpartition(falling, size - nfree - half)[: size - nfree - half]] = True
-            work = np.flatnonzero(free)
-        chosen, moved = members[work], shares[work]
-        tolerance = max(_TOLERANCE / 2, min(top - bottom, 2) * P["frac"])
-        n = kernels.optimise(
-            rows.gram(chosen),
-            _UNIT,
-            moved,
-            lowest[work],
-            highest[work],
-            residuals[work],
+    converged = dual.violation <= _TOLERANCE
+    # Rows on the margin may lie a hair inside it, which a large cost would magnify.
+    stretch = 1 / (1 - max(dual.violation, 0) / 2) if converged else 1.0
+    weights, bias = rows.on_unit_scale(dual.total, dual.bias)
+    return Solution(weights * stretch, bias * stretch, steps, converged)
+
+
+class _Dual:
+    """The dual problem of one pair of classes, and how far its solution has come."""
+
+    def __init__(self, rows: Rows, positive: Positions, negative: Positions, cost: float) -> None:
+        self.rows = rows
+        self.members = np.concatenate([positive, negative])
+        self.signs = np.repeat([1.0, -1.0], [len(positive), len(negative)])
+        self.lowest = np.minimum(self.signs * cost, 0)
+        self.highest = np.maximum(self.signs * cost, 0)
+        self.shares = np.zeros(len(self.members))
+        self.total = np.zeros(rows.width)
+        self._assess(self.signs)
+
+    def improve(self, most_steps: int) -> int:
+        """Optimise the shares of one working set. Returns the number of steps."""
+        work = self._working_set()
+        chosen, shares = self.members[work], self.shares[work]
+        # Precision is wasted on a set that may still lack rows of the solution.
+        tolerance = max(_TOLERANCE / 2, min(self.violation, 2) / 32)
+        steps = kernels.optimise(
+            self.rows.gram(chosen),
+            UNIT,
+            shares,
+            self.lowest[work],
+            self.highest[work],
+            self.residuals[work],
             tolerance,
-            min(most_steps - steps, P["steps"] * len(work)),
+            most_steps,
         )
-        steps += max(n, 1)
-        LOG.append((len(work), n, top - bottom, nfree, np.count_nonzero(shares)))
-        kernels.accumulate(rows.on_host, chosen, moved - shares[work], total)
-        shares[work] = moved
-        residuals = signs - rows.project(members, total * _UNIT)
-    weights = total / 255
-    return Solution(
-        weights,
-        (top + bottom) / 2 - weights.sum() * CENTRE / 255,
-        steps,
-        top - bottom <= _TOLERANCE,
-    )
+        kernels.accumulate(self.rows.on_host, chosen, shares - self.shares[work], self.total)
+        self.shares[work] = shares
+        self._assess(self.signs - self.rows.project(self.members, self.total * UNIT))
+        return steps
+
+    def _assess(self, residuals: Floats) -> None:
+        self.residuals = residuals
+        self.urge_to_rise = np.where(self.shares < self.highest, residuals, -np.inf)
+        self.urge_to_fall = np.where(self.shares > self.lowest, -residuals, -np.inf)
+        top, bottom = float(self.urge_to_rise.max()), -float(self.urge_to_fall.max())
+        self.violation = top - bottom
+        self.bias = (top + bottom) / 2
+
+    def _working_set(self) -> Positions:
+        """The rows between their bounds, and those that most want to leave a bound."""
+        free = ((self.lowest < self.shares) & (self.shares < self.highest)).nonzero()[0]
+        wanted = 128 + 1.25 * len(free) + 0.1 * np.count_nonzero(self.shares)
+        # Few distinct sizes, as the matrix product prepares itself anew for each.
+        size = min(int(wanted) // 32 * 32, kernels.MOST_ROWS)
+        if size >= len(self.members):
+            return np.arange(len(self.members))
+        taken = np.zeros(len(self.members), bool)
+        taken[free[: size * 7 // 8]] = True
+        room = size - int(np.count_nonzero(taken))
+        _take_largest(self.urge_to_rise, room // 2, taken)
+        _take_largest(self.urge_to_fall, room - room // 2, taken)
+        return taken.nonzero()[0]
+
+
+def _take_largest(urges: Floats, count: int, taken: NDArray[np.bool_]) -> None:
+    """Mark the `count` largest that are not taken yet. Of equals, the earlier rows go first."""
+    waiting = (~taken).nonzero()[0]
+    urges = urges[waiting]
+    least = np.partition(urges, -count)[-count]
+    larger = waiting[urges > least]
+    taken[larger] = True
+    taken[waiting[urges == least][: count - len(larger)]] = True
