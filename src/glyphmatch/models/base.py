@@ -12,6 +12,7 @@ from torch import Tensor
 
 from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError, NotFittedError
+from glyphmatch.imaging.framing import SIDE, Framing
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.estimator import Estimator
 from glyphmatch.models.inputs import as_images, as_labels, check_same_kind
@@ -36,7 +37,11 @@ class Decision:
 
 
 class Classifier(Estimator, ABC):
-    """Subclasses see uint8 images (n, height, width) and class numbers, both on `device_`."""
+    """Subclasses see uint8 images (n, height, width) and class numbers, both on `device_`.
+
+    With `normalise`, images of any size are first redrawn at 28 x 28 in one size, centre and
+    stroke width. `image_shape_` and `framing_` describe the images that subclasses see.
+    """
 
     device: str | torch.device
     pixel_max: float | None
@@ -45,6 +50,7 @@ class Classifier(Estimator, ABC):
     classes_: NDArray[Any]
     device_: torch.device
     image_shape_: tuple[int, int]
+    framing_: Framing
     scale_: PixelScale
 
     @abstractmethod
@@ -80,15 +86,25 @@ class Classifier(Estimator, ABC):
         fitted = copy(self)
         fitted.classes_, targets = np.unique(as_labels(y, len(images)), return_inverse=True)
         fitted.device_ = resolve_device(self.device)
-        fitted.image_shape_ = (images.shape[1], images.shape[2])
+        fitted.image_shape_ = (SIDE, SIDE) if self.normalise else (images.shape[1], images.shape[2])
         fitted.scale_ = PixelScale.settle(images, self.pixel_max)
-        fitted._fit(fitted._checked_images(images), torch.from_numpy(targets).to(fitted.device_))
+        images = fitted._checked_images(images)
+        fitted.framing_ = Framing() if self.normalise else Framing.measure(images)
+        fitted._fit(images, torch.from_numpy(targets).to(fitted.device_))
         vars(self).update(vars(fitted))
         return self
 
     def decide(self, X: Any, *, progress: Progress | None = None) -> Decision:
         """All that the model can say of each image. `progress` is called with counts done."""
         return self._decide(self._checked_images(X), progress)
+
+    def redraw(self, cutouts: NDArray[np.uint8]) -> Tensor:
+        """Characters (n, any height, any width) on 0-255, framed like the training images."""
+        from glyphmatch.imaging.normalise import normalise
+
+        self._check_fitted()
+        redrawn = normalise(cutouts, self.image_shape_, self.framing_)
+        return torch.from_numpy(redrawn).to(self.device_)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The label of each image, shape (n,)."""
@@ -110,4 +126,12 @@ class Classifier(Estimator, ABC):
 
     def _checked_images(self, X: Any) -> Tensor:
         self._check_fitted()
-        return self.scale_.to_bytes(as_images(X, self.image_shape_)).to(self.device_)
+        if not self.normalise:
+            return self.scale_.to_bytes(as_images(X, self.image_shape_)).to(self.device_)
+        images = as_images(X)
+        if images.shape[1] == 1:
+            raise GlyphmatchError(
+                f"Rows of {images.shape[2]} pixels fill no square, so normalise=True needs the "
+                "images in shape (n, height, width)."
+            )
+        return self.redraw(self.scale_.to_bytes(images).cpu().numpy())

@@ -1,0 +1,45 @@
+"""How characters sit in a model's images."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+SIDE = 28
+"""Cut-out characters and normalised images are this many pixels square."""
+
+NORMALISATION = 1
+"""Model files record this. Raise it with any change to the pixels that `normalise` gives."""
+
+_SAMPLE_PIXELS = 100_000
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The defaults are what `normalise=True` gives every image."""
+
+    extent: float = 20 / SIDE
+    """The share of the image that a character spans, along its fuller direction."""
+    stroke: float = 0.125
+    """The width of a stroke, as a share of that span."""
+    dark_ink: bool = False
+
+    @classmethod
+    def measure(cls, images: "Tensor") -> Self:
+        """The typical framing of uint8 images (n, height, width), from an even sample of them."""
+        step = max(1, min(images.numel() // _SAMPLE_PIXELS, len(images) // 16))
+        sample = images[::step].cpu().numpy()
+        low, high = sample.min(axis=(1, 2)), sample.max(axis=(1, 2))
+        if min(sample.shape[1:]) < 2 or not (inked := high > low).any():
+            return cls()
+        ink = (sample[inked] - low[inked, None, None]) / (high - low)[inked, None, None]
+        if dark_ink := bool(ink[:, [0, -1]][:, :, [0, -1]].mean() > 0.5):
+            ink = 1 - ink
+        heights, widths = ((ink.max(axis=axis) > 0.3).sum(axis=1) for axis in (2, 1))
+        extents = np.maximum(heights / ink.shape[1], widths / ink.shape[2])
+        outlines = np.hypot(*np.gradient(ink, axis=(1, 2))).sum(axis=(1, 2))
+        strokes = 2 * ink.sum(axis=(1, 2)) / outlines / np.maximum(heights, widths)
+        return cls(float(np.median(extents)), float(np.median(strokes)), dark_ink)

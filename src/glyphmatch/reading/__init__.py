@@ -1,0 +1,1 @@
+"""A photo to lines of characters, then to text."""
