@@ -72,6 +72,15 @@ def sheet(title: str, width: int, height: int) -> tuple[Canvas, int]:
     return canvas, top
 
 
+def two_abreast(panels: list[Canvas]) -> Canvas:
+    width = max(panel.image.width for panel in panels)
+    height = max(panel.image.height for panel in panels)
+    whole = Canvas(2 * width, -(-len(panels) // 2) * height)
+    for place, panel in enumerate(panels):
+        whole.image.paste(panel.image, (place % 2 * width, place // 2 * height))
+    return whole
+
+
 def text_width(text: str, size: int = TEXT) -> int:
     return _lettering(text, size).width
 

@@ -1,0 +1,4 @@
+defaults:
+  - /file_schema@_here_
+
+name: file

@@ -1,0 +1,4 @@
+defaults:
+  - /dataset_schema@_here_
+
+name: usps

@@ -1,0 +1,10 @@
+# @package _global_
+# All 70,000 MNIST images, split at random into 63,000 and 7,000.
+defaults:
+  - override /dataset: mnist
+  - override /split: random
+  - override /model: pair_match
+
+study: pair_match_mnist
+split:
+  test_fraction: 0.1

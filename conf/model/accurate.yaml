@@ -1,0 +1,4 @@
+defaults:
+  - /accurate_schema@_here_
+
+name: accurate

@@ -1,0 +1,4 @@
+defaults:
+  - /ntuple_schema@_here_
+
+name: ntuple_memory

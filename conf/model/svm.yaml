@@ -1,0 +1,4 @@
+defaults:
+  - /svm_schema@_here_
+
+name: svm

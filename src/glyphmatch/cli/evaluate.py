@@ -1,0 +1,59 @@
+"""`glyphmatch evaluate`: one run or a sweep, configured through Hydra."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from glyphmatch.cli import schema
+from glyphmatch.cli.overrides import plain_errors, tidy_arguments
+from glyphmatch.cli.sweep import Sweep
+
+
+def main(argv: list[str]) -> int:
+    schema.register()
+    sweep = Sweep()
+
+    # Launchers pickle this function, with `sweep`, and may call it in another process.
+    @hydra.main(config_path=str(config_folder()), config_name="evaluate", version_base="1.3")
+    def task(config: DictConfig) -> None:
+        from glyphmatch.cli.job import run_job
+
+        job = HydraConfig.get()
+        folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
+        if job.mode == RunMode.MULTIRUN:
+            sweep.run(job.job.num, overrides, lambda: run_job(config, overrides, folder, sweep.id))
+        else:
+            print(run_job(config, overrides, folder, sweep.id).text)
+
+    try:
+        with _hydra_arguments(tidy_arguments(argv)), plain_errors():
+            task()
+    finally:
+        succeeded = sweep.finish()
+    return 0 if succeeded else 1
+
+
+def config_folder() -> Path:
+    """conf/, which a wheel carries inside the package and a checkout beside src/."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+
+
+@contextmanager
+def _hydra_arguments(arguments: list[str]) -> Iterator[None]:
+    """`hydra.main` reads sys.argv, and prints errors itself unless told to raise them."""
+    argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
+    sys.argv = ["glyphmatch evaluate", *arguments]
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    try:
+        yield
+    finally:
+        sys.argv = argv
+        os.environ["HYDRA_FULL_ERROR"] = full_error or ""

@@ -1,0 +1,19 @@
+"""CSV in which users' text stays text."""
+
+import csv
+from collections.abc import Iterable
+from typing import Any, TextIO
+
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    csv.writer(stream).writerows([_defused(cell) for cell in row] for row in rows)
+
+
+def _defused(cell: Any) -> Any:
+    # A sign on its own is no formula, and is a likely name for a class.
+    if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(_FORMULA_SIGNS):
+        return f"'{cell}"
+    return cell
