@@ -16,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 from glyphmatch.atomic import write_atomically
 from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.framing import NORMALISATION, Framing
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.presets import CLASSIFIERS, classifier_class
@@ -77,6 +78,8 @@ def _describe(model: Classifier) -> dict[str, Any]:
         "class_type": classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype.name,
         "image_shape": list(model.image_shape_),
         "scale": asdict(model.scale_),
+        "framing": asdict(model.framing_),
+        "normalisation": NORMALISATION,
     }
 
 
@@ -90,6 +93,7 @@ def _rebuild(description: dict[str, Any], arrays: Arrays, device: str | torch.de
     model.device_ = resolve_device(device)
     model.image_shape_ = tuple(description["image_shape"])
     model.scale_ = PixelScale(**description["scale"])
+    model.framing_ = Framing(**description["framing"])
     model._restore({name: torch.from_numpy(a).to(model.device_) for name, a in arrays.items()})
     return model
 
@@ -104,7 +108,7 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
         # NumPy's arrays are copies. torch's would map the file, and break if it is overwritten.
         with safe_open(path, framework="numpy") as file:
             description = json.loads(file.metadata()[_METADATA_KEY])
-            _check_version(description["format"], path)
+            _check_versions(description, path)
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         checksum = description.pop("checksum")
     except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
@@ -114,12 +118,13 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
     return description, arrays
 
 
-def _check_version(version: int, path: Path) -> None:
-    if version > FORMAT_VERSION:
-        raise GlyphmatchError(
-            f"{path} has model format {version}, newer than this glyphmatch reads "
-            f"({FORMAT_VERSION}); upgrade glyphmatch."
-        )
+def _check_versions(description: dict[str, Any], path: Path) -> None:
+    for part, known in (("format", FORMAT_VERSION), ("normalisation", NORMALISATION)):
+        if description[part] > known:
+            raise GlyphmatchError(
+                f"{path} has {part} version {description[part]}, newer than the {known} that this "
+                "glyphmatch knows; upgrade glyphmatch."
+            )
 
 
 def _checksum(description: dict[str, Any], arrays: Arrays) -> int:

@@ -1,11 +1,24 @@
 """Choosing the reader for a path."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from glyphmatch.data.files.idx import is_idx_name, read_idx_pair
+from glyphmatch.data.files.matlab import read_matlab
 from glyphmatch.data.files.npz import read_npz
+from glyphmatch.data.files.stored import Stored
+from glyphmatch.data.files.table.reader import read_table
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+_ADVICE = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), 'Save the sheet as "CSV UTF-8".'),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".7z"), "Unpack the archive first."),
+    ".npy": "Put images and labels in one file, with numpy.savez.",
+}
 
 
 def read_labelled(
@@ -15,8 +28,17 @@ def read_labelled(
     label_column: str | int | None = None,
     pixel_max: float | None = None,
 ) -> LabelledImages:
-    """The labelled images in a file or folder; the training part, where it has two."""
-    return read_parts(path, transpose=transpose, label_column=label_column, pixel_max=pixel_max)[0]
+    """The labelled images in a file or folder; the training part, where it has two.
+
+    Args:
+        path: a folder for each class, or an npz, idx, CSV or MATLAB file.
+        transpose: whether pixels are stored column by column. By default only those of MATLAB
+            files and of files named like EMNIST's are taken to be.
+        label_column: a CSV's column of labels: a name, a position from 1, "first" or "last".
+        pixel_max: the value of full ink. By default 1 if no pixel is above 1, else 255.
+    """
+    with _blamed_on(path):
+        return next(_stored_parts(Path(path), label_column)).upright(transpose, pixel_max)
 
 
 def read_parts(
@@ -26,8 +48,41 @@ def read_parts(
     label_column: str | int | None = None,
     pixel_max: float | None = None,
 ) -> list[LabelledImages]:
-    """[training part], or [training part, test part] where the file or folder has both."""
+    """Like `read_labelled`, but [training part, test part] where the file or folder has both."""
+    with _blamed_on(path):
+        parts = _stored_parts(Path(path), label_column)
+        return [part.upright(transpose, pixel_max) for part in parts]
+
+
+def _stored_parts(path: Path, label_column: str | int | None) -> Iterator[Stored]:
+    path = path.expanduser()
+    name = path.name.lower()
+    if not (path.is_file() or path.is_dir()):
+        raise GlyphmatchError("There is no such file or folder.")
+    if path.is_file() and name.removesuffix(".gz").endswith(_TABLE_SUFFIXES):
+        yield read_table(path, label_column)
+    elif label_column is not None:
+        raise GlyphmatchError("Only a CSV file has a label column to choose.")
+    elif path.is_dir():
+        from glyphmatch.data.files.folder import class_roots, read_folder
+
+        yield from map(read_folder, class_roots(path))
+    elif name.endswith(".npz"):
+        yield from read_npz(path)
+    elif name.endswith(".mat"):
+        yield from read_matlab(path)
+    elif path.suffix.lower() not in _ADVICE and is_idx_name(path):
+        yield read_idx_pair(path)
+    else:
+        forms = "Labelled images must be a folder for each class, or an npz, idx, CSV or mat file."
+        raise GlyphmatchError(_ADVICE.get(path.suffix.lower(), forms))
+
+
+@contextmanager
+def _blamed_on(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        return [part.upright(transpose, pixel_max) for part in read_npz(Path(path))]
+        yield
     except GlyphmatchError as error:
+        if str(error).startswith((f"{Path(path)} ", f"{Path(path)}{os.sep}")):
+            raise
         raise GlyphmatchError(f"{path}: {error}") from error

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,17 @@ def parse_labels(texts: Sequence[str]) -> NDArray[Any]:
         )
     # macOS stores an accented letter in a folder's name as two characters.
     return np.array([unicodedata.normalize("NFC", text) for text in texts])
+
+
+def named(labels: NDArray[Any], names: Mapping[int, Any]) -> NDArray[Any]:
+    """The name of each numbered label."""
+    numbers, places = np.unique(whole_numbers(labels), return_inverse=True)
+    if unknown := [number for number in numbers.tolist() if number not in names]:
+        raise GlyphmatchError(
+            f"The label {unknown[0]} has no class name: the names are for "
+            f"{min(names, default=0)} to {max(names, default=0)}."
+        )
+    return np.array([names[number] for number in numbers.tolist()])[places]
 
 
 def spelled_integer(text: str) -> int | None:

@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.data.files.labels import clean_labels
+from glyphmatch.data.idx import MAX_BYTES
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.tensors import as_tensor
 
 MAX_IMAGES = 2_000_000
-MAX_BYTES = 4 << 30
+
+SAMPLE_SHEET_SUFFIX = ".samples.png"
+"""Ends the name of the picture beside a model, which is never training data."""
 
 _POLARITY_SAMPLE = 500
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

@@ -1,0 +1,72 @@
+"""The arguments of `glyphmatch train`. The work, and torch, are in `training`."""
+
+import argparse
+from pathlib import Path
+
+from glyphmatch.models.presets import MODELS
+
+_EXAMPLES = """examples:
+  glyphmatch train mnist_sample -o digits.safetensors
+  glyphmatch train symbols/ -o symbols.safetensors
+  glyphmatch train sheet.jpg --text "0123456789" --add-to digits.safetensors"""
+
+
+def main(argv: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if not (options.output or options.add_to):
+        parser.error("give -o FILE for a new model, or --add-to FILE to extend one")
+
+    from glyphmatch.cli.training import train
+
+    train(options)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="glyphmatch train",
+        description="Make a model file from labelled images, or add examples to one.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add(
+        "data",
+        metavar="DATA",
+        help="a dataset's name (mnist_sample, mnist, emnist_letters, ...), a folder with a folder "
+        "of images for each class, an npz, idx, CSV or MATLAB file, or an image with --text",
+    )
+    add("-o", "--output", type=_path, metavar="FILE", help="the model file to write")
+    add("--model", choices=MODELS, help="the kind of a new model (default: accurate)")
+    add("--text", help="what is written on the image DATA, in reading order")
+    add(
+        "--add-to",
+        type=_path,
+        metavar="FILE",
+        help="extend this nearest-neighbour model, in place unless -o is given",
+    )
+    add(
+        "--transpose",
+        action=argparse.BooleanOptionalAction,
+        help="pixels are stored column by column (default: only in MATLAB files and in files "
+        "named like EMNIST's)",
+    )
+    add(
+        "--label-column",
+        metavar="COLUMN",
+        help="a CSV's column of labels: a name, a position from 1, first or last",
+    )
+    add(
+        "--pixel-max",
+        type=float,
+        metavar="VALUE",
+        help="the value of full ink (default: 1 if no pixel is above 1, else 255)",
+    )
+    add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default: auto)")
+    add("--data-dir", type=_path, metavar="DIR", help="where named datasets are kept")
+    return parser
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()

@@ -1,0 +1,1 @@
+"""CSV files with one image to a row."""

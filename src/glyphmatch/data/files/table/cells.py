@@ -1,0 +1,28 @@
+"""The numbers in a table's cells."""
+
+from functools import lru_cache
+from math import nan
+
+_TRUTH = {"true": 1.0, "false": 0.0}
+
+
+# A file spells few different values, and finding one is quicker than parsing it.
+@lru_cache(maxsize=4096)
+def number(cell: str) -> float:
+    """The cell's value, with a decimal point or a decimal comma; NaN if it has none."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return _TRUTH.get(cell.strip().lower(), nan)
+
+
+def numbers_in(cells: list[str]) -> list[float]:
+    return [value for value in map(number, cells) if value == value]
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """The cells without their padding, and without the empty ones that end the row."""
+    row = [cell.strip() for cell in cells]
+    while row and not row[-1]:
+        row.pop()
+    return row
