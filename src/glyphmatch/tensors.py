@@ -1,10 +1,12 @@
 """Users' arrays as tensors, and a tensor that grows."""
 
 import warnings
+from math import prod
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
@@ -47,15 +49,19 @@ def value_range(tensor: Tensor, name: str) -> tuple[float, float]:
     return low, high
 
 
+def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    """Bytes that start on a cache line, and may be read up to a cache line past their end."""
+    size = prod(shape)
+    memory = np.zeros(size + 128, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].reshape(shape)
+
+
 def new_zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
-    """Like `torch.zeros`, but several times cheaper to fill when large and on the CPU."""
+    """Like `torch.zeros`, but on the CPU from NumPy, whose huge pages are far cheaper to fill."""
     if device.type != "cpu" or 0 in shape:
         return torch.zeros(shape, dtype=dtype, device=device)
-    # NumPy asks for huge pages, which torch does not. The slack aligns rows with cache lines.
-    size = int(np.prod(shape)) * dtype.itemsize
-    memory = np.zeros(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return torch.from_numpy(memory[start : start + size]).view(dtype).view(shape)
+    return torch.from_numpy(aligned_zeros((*shape[:-1], shape[-1] * dtype.itemsize))).view(dtype)
 
 
 class GrowingTensor:

@@ -35,7 +35,13 @@ def _fastest_sound_route(metric: str, device: torch.device) -> type[Route]:
 
 
 def _fast_route(device: torch.device) -> type[Route]:
-    return PlainRoute
+    if device.type == "cuda":
+        from glyphmatch.search.cuda.route import TritonRoute
+
+        return TritonRoute
+    from glyphmatch.search.cpu.route import NumbaRoute
+
+    return NumbaRoute
 
 
 def _agrees_with_plain(route: type[Route], metric: str, device: torch.device) -> bool:

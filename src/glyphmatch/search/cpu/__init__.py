@@ -1,0 +1,1 @@
+"""The CPU route: vectorised Numba kernels, pruned by exact lower bounds."""

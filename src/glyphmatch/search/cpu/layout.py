@@ -1,0 +1,79 @@
+"""Rows as the kernels read them."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.compiled import kernel
+from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
+from glyphmatch.tensors import aligned_zeros
+
+Bytes = NDArray[np.uint8]
+
+NO_PANELS = np.zeros((0, 0), np.uint8)
+NO_TERMS = np.zeros(0, np.int32)
+
+# With fewer queries, most lanes of a panel would idle.
+_FEWEST_FOR_PANELS = max(2, PANEL // 6)
+
+
+class Rows(NamedTuple):
+    data: Bytes
+    """Padded bytes, or for match one bit plane after another. Readable a vector past the end."""
+    terms: NDArray[np.int32]
+    """For SQUARES, each row's own share of the squared distance."""
+    panels: Bytes
+    """For queries, `data` again with PANEL rows interleaved; or none."""
+    words: int
+    """Words in use in a row, or in each of its planes."""
+
+
+def word_count(operation: int, width: int) -> int:
+    return -(-width // (32 if operation > 0 else word_bytes(operation)))
+
+
+def bit_planes(rows: Bytes, planes: int, width: int, out: Bytes) -> None:
+    used = rows[:, : 32 * word_count(planes, width)]
+    for plane, part in enumerate(np.split(out, planes, axis=1)):
+        part[:] = np.packbits(used & (1 << plane)).reshape(part.shape)
+
+
+# The CPU multiplies unsigned by signed bytes, so queries are stored as q - 128, and
+# |q - r|^2 = sum(q * q) + sum(r * (r - 256)) - 2 * sum((q - 128) * r).
+QUERY_SHIFT, REFERENCE_SHIFT = 0, 256
+
+
+@kernel
+def square_terms(rows: Bytes, shift: int, terms: NDArray[np.int32]) -> None:
+    for row in range(len(rows)):
+        total = np.int32(0)
+        for column in range(rows.shape[1]):
+            value = rows[row, column]
+            total = np.int32(total + np.int32(np.int16(value) * np.int16(value - shift)))
+        terms[row] = total
+
+
+def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
+    count, words = len(queries), word_count(operation, width)
+    in_panels = count >= _FEWEST_FOR_PANELS
+    lanes = count + -count % PANEL if in_panels else count
+    data = aligned_zeros((lanes, 4 * words * operation if operation > 0 else queries.shape[1]))
+    terms = np.zeros(lanes, np.int32)
+    if operation > 0:
+        bit_planes(queries, operation, width, data[:count])
+    elif operation == SQUARES:
+        np.bitwise_xor(queries, 128, out=data[:count])
+        square_terms(queries, QUERY_SHIFT, terms)
+    else:
+        data[:count] = queries
+    return Rows(data, terms, interleave(operation, data, words) if in_panels else NO_PANELS, words)
+
+
+def interleave(operation: int, data: Bytes, words: int) -> Bytes:
+    """Each PANEL rows as one: first words, then second words, and so on."""
+    size, used = word_bytes(operation), words * max(operation, 1)
+    source = data.view(f"u{size}")[:, :used].reshape(-1, PANEL, used)
+    panels = aligned_zeros((len(source), used * PANEL * size))
+    panels.view(source.dtype).reshape(-1, used, PANEL)[:] = source.transpose(0, 2, 1)
+    return panels

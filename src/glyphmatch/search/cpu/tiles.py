@@ -1,0 +1,240 @@
+"""The two inner loops, as Numba intrinsics: a tile of distances, and a single distance.
+
+Both take an *operation*, known at compile time: SQUARES, DIFFERENCES, or a number of bit planes
+from 1 to 8 for match. They read `layout.Rows`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from glyphmatch.search.cpu import vectors
+from glyphmatch.search.cpu.vectors import I8, I32, I64, VECTOR_BYTES, Builder, Value
+
+SQUARES, DIFFERENCES = -2, -1
+
+# A panel is this many queries, interleaved word by word so that each has a vector lane.
+PANEL = VECTOR_BYTES // 2
+
+
+def word_bytes(operation: int) -> int:
+    return 8 if operation == DIFFERENCES else 4
+
+
+def tile_height(operation: int) -> int:
+    """References per tile: as many as leave every running sum in a register."""
+    height = 8 if VECTOR_BYTES == 64 else 4
+    return height // 2 if operation == DIFFERENCES or operation > 4 else height
+
+
+class _RowReader:
+    """Addresses in a `layout.Rows` tuple."""
+
+    def __init__(self, context: Any, builder: Builder, kind: Any, rows: Value) -> None:
+        self._builder = builder
+        data, terms, panels, self.words = cgutils.unpack_tuple(builder, rows)
+        self._data, self._terms, self._panels = (
+            context.make_array(array_kind)(context, builder, array)
+            for array_kind, array in zip(kind, (data, terms, panels), strict=False)
+        )
+        self.count = builder.extract_value(self._data.shape, 0)
+
+    def row(self, number: Value, word: Any) -> Value:
+        return self._entry(self._data, number, word)
+
+    def panel(self, number: Value, word: Any) -> Value:
+        return self._entry(self._panels, number, word)
+
+    def term(self, number: Value) -> Value:
+        return self._builder.gep(self._terms.data, [number])
+
+    def _entry(self, array: Any, number: Value, word: Any) -> Value:
+        builder = self._builder
+        offset = builder.mul(number, builder.extract_value(array.strides, 0))
+        start = builder.gep(builder.bitcast(array.data, I8.as_pointer()), [offset])
+        return builder.bitcast(start, word.as_pointer())
+
+
+def _word_type(operation: int) -> Any:
+    return ir.IntType(8 * word_bytes(operation))
+
+
+def _load(builder: Builder, start: Value, offset: Value, kind: Any) -> Value:
+    return builder.load(builder.bitcast(builder.gep(start, [offset]), kind.as_pointer()), align=1)
+
+
+def _store(builder: Builder, start: Value, offset: Value, value: Value) -> None:
+    address = builder.bitcast(builder.gep(start, [offset]), value.type.as_pointer())
+    builder.store(value, address, align=1)
+
+
+def _plane_offsets(builder: Builder, operation: int, words: Value, word: Value) -> list[Value]:
+    return [builder.add(builder.mul(words, I64(plane)), word) for plane in range(max(operation, 1))]
+
+
+def _accumulate(
+    builder: Builder, operation: int, total: Value, reference: list[Value], query: list[Value]
+) -> None:
+    """Add one vector of words, given for each plane, to the sum that `total` points at."""
+    sums = builder.load(total)
+    if operation == SQUARES:
+        sums = vectors.add_products(builder, sums, reference[0], query[0])
+    elif operation == DIFFERENCES:
+        sums = vectors.add_differences(builder, sums, reference[0], query[0])
+    else:
+        unequal = builder.xor(reference[0], query[0])
+        for left, right in zip(reference[1:], query[1:], strict=True):
+            unequal = builder.or_(unequal, builder.xor(left, right))
+        sums = vectors.add_set_bits(builder, sums, unequal)
+    builder.store(sums, total)
+
+
+def _squared_distance(
+    builder: Builder, product: Value, left_term: Value, right_term: Value
+) -> Value:
+    return builder.sub(builder.add(left_term, right_term), builder.add(product, product))
+
+
+def _emit_tile(
+    builder: Builder,
+    operation: int,
+    references: _RowReader,
+    first: Value,
+    queries: _RowReader,
+    panel: Value,
+) -> list[Value]:
+    """For each reference of the tile, a vector of its distances to the panel's queries."""
+    word_type = _word_type(operation)
+    vector = vectors.vector_of(word_type)
+    last = builder.sub(references.count, I64(1))
+    numbers = [builder.add(first, I64(step)) for step in range(tile_height(operation))]
+    numbers = [builder.select(builder.icmp_signed("<", n, last), n, last) for n in numbers]
+    rows = [references.row(number, word_type) for number in numbers]
+    lanes = queries.panel(panel, word_type)
+    parts = range(0, PANEL, vector.count)
+    totals = [[cgutils.alloca_once_value(builder, vector(None)) for _ in parts] for _ in rows]
+    with cgutils.for_range(builder, references.words) as loop:
+        offsets = _plane_offsets(builder, operation, references.words, loop.index)
+        starts = [builder.gep(lanes, [builder.mul(offset, I64(PANEL))]) for offset in offsets]
+        query_parts = [
+            [_load(builder, start, I64(part), vector) for start in starts] for part in parts
+        ]
+        for row, row_totals in zip(rows, totals, strict=True):
+            words = [_load(builder, row, offset, word_type) for offset in offsets]
+            reference = [vectors.broadcast(builder, word, vector.count) for word in words]
+            for total, query in zip(row_totals, query_parts, strict=True):
+                _accumulate(builder, operation, total, reference, query)
+
+    distance_vector = ir.VectorType(I32, PANEL)
+    sums = [vectors.join(builder, [builder.load(total) for total in row]) for row in totals]
+    if operation != SQUARES:
+        return [builder.trunc(row, distance_vector) if word_type == I64 else row for row in sums]
+    query_terms = _load(
+        builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), distance_vector
+    )
+    terms = [vectors.broadcast(builder, builder.load(references.term(n)), PANEL) for n in numbers]
+    return [_squared_distance(builder, *row, query_terms) for row in zip(sums, terms, strict=True)]
+
+
+def _emit_distance(
+    builder: Builder,
+    operation: int,
+    references: _RowReader,
+    row: Value,
+    queries: _RowReader,
+    query: Value,
+) -> Value:
+    word_type = _word_type(operation)
+    vector = vectors.vector_of(word_type)
+    starts = references.row(row, word_type), queries.row(query, word_type)
+    total = cgutils.alloca_once_value(builder, vector(None))
+    with cgutils.for_range_slice(builder, I64(0), references.words, I64(vector.count)) as (word, _):
+        offsets = _plane_offsets(builder, operation, references.words, word)
+        sides = [[_load(builder, start, offset, vector) for offset in offsets] for start in starts]
+        if operation > 0:
+            # Planes are not padded, so the last vector of one runs into the next.
+            left = builder.trunc(builder.sub(references.words, word), I32)
+            lanes = vector(list(range(vector.count)))
+            inside = builder.icmp_signed("<", lanes, vectors.broadcast(builder, left, vector.count))
+            sides[0] = [builder.select(inside, *planes) for planes in zip(*sides, strict=True)]
+        _accumulate(builder, operation, total, *sides)
+    name = f"llvm.vector.reduce.add.{vectors.name_of(vector)}"
+    distance = vectors.call(builder, name, word_type, builder.load(total))
+    if operation == SQUARES:
+        terms = builder.load(references.term(row)), builder.load(queries.term(query))
+        distance = _squared_distance(builder, distance, *terms)
+    return builder.zext(distance, I64)
+
+
+def _operands(context: Any, builder: Builder, signature: Any, arguments: Any) -> tuple[Any, ...]:
+    """(operation, references, row, queries, query or panel), with which both intrinsics start."""
+    kinds = signature.args
+    references = _RowReader(context, builder, kinds[1], arguments[1])
+    queries = _RowReader(context, builder, kinds[3], arguments[3])
+    return kinds[0].literal_value, references, arguments[2], queries, arguments[4]
+
+
+def _intrinsic(function: Callable[..., Any]) -> Any:
+    return intrinsic(prefer_literal=True)(function)
+
+
+@_intrinsic
+def distance(
+    typing: Any, operation: Any, references: Any, row: Any, queries: Any, query: Any
+) -> Any:
+    """The distance between one reference and one query."""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
+        return _emit_distance(builder, *_operands(context, builder, signature, arguments))
+
+    return types.int64(operation, references, types.int64, queries, types.int64), generate
+
+
+@_intrinsic
+def tile(
+    typing: Any,
+    operation: Any,
+    references: Any,
+    first: Any,
+    queries: Any,
+    panel: Any,
+    limits: Any,
+    distances: Any,
+    marks: Any,
+    slot: Any,
+) -> Any:
+    """Distances from a panel to `tile_height` references, and a bit for each within its limit.
+
+    Both are written from row `slot` on, PANEL to a row. The last reference repeats past the end.
+    """
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
+        rows = _emit_tile(builder, *_operands(context, builder, signature, arguments))
+        limits, distances, marks = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]).data
+            for at in (5, 6, 7)
+        )
+        mark_type = ir.IntType(PANEL)
+        marks = builder.bitcast(marks, mark_type.as_pointer())
+        limit = _load(builder, limits, I64(0), rows[0].type)
+        for step, row in enumerate(rows):
+            place = builder.add(arguments[8], I64(step))
+            _store(builder, distances, builder.mul(place, I64(PANEL)), row)
+            within = builder.icmp_signed("<=", row, limit)
+            _store(builder, marks, place, builder.bitcast(within, mark_type))
+
+    whole = types.int64
+    kinds = operation, references, whole, queries, whole, limits, distances, marks, whole
+    return types.void(*kinds), generate
+
+
+@_intrinsic
+def lowest_set_bit(typing: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
+        return builder.cttz(arguments[0], vectors.I1(1))
+
+    return types.int64(types.int64), generate

@@ -1,0 +1,114 @@
+"""One step of each distance on a vector register, as LLVM IR for the CPU that Numba targets.
+
+LLVM does not find the byte dot product or the byte distance sum in plain loops, so they are
+named here. Where a CPU lacks one, portable IR stands in.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+
+Builder = Any
+Value = Any
+
+I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
+HAS_BYTE_DOT = {64: "+avx512vnni", 32: "+avxvnni"}.get(VECTOR_BYTES) in _FEATURES
+HAS_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
+
+_MULTIPLY_PAIRS = {64: "llvm.x86.avx512.pmaddw.d.512", 32: "llvm.x86.avx2.pmadd.wd"}
+_SUM_DIFFERENCES = {64: "llvm.x86.avx512.psad.bw.512", 32: "llvm.x86.avx2.psad.bw"}
+
+
+def vector_of(element: Any) -> Any:
+    return ir.VectorType(element, VECTOR_BYTES * 8 // element.width)
+
+
+def filled(vector: Any, number: int) -> Value:
+    return ir.Constant(vector, [number] * vector.count)
+
+
+def call(builder: Builder, name: str, returns: Any, *arguments: Value) -> Value:
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def name_of(vector: Any) -> str:
+    return f"v{vector.count}i{vector.element.width}"
+
+
+def shuffle(builder: Builder, left: Value, right: Value, picks: list[int]) -> Value:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(I32, len(picks)), picks))
+
+
+def broadcast(builder: Builder, scalar: Value, count: int) -> Value:
+    single = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, I32(0))
+    return shuffle(builder, single, single, [0] * count)
+
+
+def join(builder: Builder, parts: list[Value]) -> Value:
+    while len(parts) > 1:
+        picks = list(range(2 * parts[0].type.count))
+        parts = [shuffle(builder, *parts[at : at + 2], picks) for at in range(0, len(parts), 2)]
+    return parts[0]
+
+
+def add_products(builder: Builder, sums: Value, unsigned: Value, signed: Value) -> Value:
+    """To each 32-bit lane, add the four products of its unsigned and signed bytes."""
+    if HAS_BYTE_DOT:
+        name = f"llvm.x86.avx512.vpdpbusd.{VECTOR_BYTES * 8}"
+        return call(builder, name, sums.type, sums, unsigned, signed)
+    # Widened to 16 bits first, because x86's byte multiply-add saturates.
+    halves = vector_of(I16)
+    left, right, eight = (
+        *(builder.bitcast(v, halves) for v in (unsigned, signed)),
+        filled(halves, 8),
+    )
+    low = builder.and_(left, filled(halves, 255)), builder.ashr(builder.shl(right, eight), eight)
+    high = builder.lshr(left, eight), builder.ashr(right, eight)
+    return builder.add(
+        builder.add(sums, _multiply_pairs(builder, *low)), _multiply_pairs(builder, *high)
+    )
+
+
+def add_differences(builder: Builder, sums: Value, left: Value, right: Value) -> Value:
+    """To each 64-bit lane, add the absolute differences of its eight bytes."""
+    left, right = (builder.bitcast(vector, vector_of(I8)) for vector in (left, right))
+    if name := _SUM_DIFFERENCES.get(VECTOR_BYTES):
+        return builder.add(sums, call(builder, name, sums.type, left, right))
+    larger = builder.icmp_unsigned(">", left, right)
+    gaps = builder.select(larger, builder.sub(left, right), builder.sub(right, left))
+    for wider in (I16, I32, I64):
+        gaps = _add_neighbours(builder, builder.zext(gaps, ir.VectorType(wider, gaps.type.count)))
+    return builder.add(sums, gaps)
+
+
+def add_set_bits(builder: Builder, sums: Value, bits: Value) -> Value:
+    """To each 32-bit lane, add its number of set bits."""
+    if HAS_POPCOUNT or VECTOR_BYTES == 16:
+        return builder.add(sums, call(builder, f"llvm.ctpop.{name_of(bits.type)}", bits.type, bits))
+    octets = vector_of(I8)
+    counts = call(builder, f"llvm.ctpop.{name_of(octets)}", octets, builder.bitcast(bits, octets))
+    name = {64: "llvm.x86.avx512.pmaddubs.w.512", 32: "llvm.x86.avx2.pmadd.ub.sw"}[VECTOR_BYTES]
+    pairs = call(builder, name, vector_of(I16), counts, filled(octets, 1))
+    return builder.add(sums, _multiply_pairs(builder, pairs, filled(pairs.type, 1)))
+
+
+def _multiply_pairs(builder: Builder, left: Value, right: Value) -> Value:
+    if name := _MULTIPLY_PAIRS.get(VECTOR_BYTES):
+        return call(builder, name, vector_of(I32), left, right)
+    wide = ir.VectorType(I32, left.type.count)
+    return _add_neighbours(
+        builder, builder.mul(builder.sext(left, wide), builder.sext(right, wide))
+    )
+
+
+def _add_neighbours(builder: Builder, vector: Value) -> Value:
+    even, odd = (list(range(first, vector.type.count, 2)) for first in (0, 1))
+    return builder.add(
+        shuffle(builder, vector, vector, even), shuffle(builder, vector, vector, odd)
+    )
