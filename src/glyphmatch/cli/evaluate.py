@@ -10,15 +10,18 @@ import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
 
 from glyphmatch.cli import schema
 from glyphmatch.cli.overrides import plain_errors, tidy_arguments
 from glyphmatch.cli.sweep import Sweep
+from glyphmatch.errors import GlyphmatchError
 
 
 def main(argv: list[str]) -> int:
     schema.register()
     sweep = Sweep()
+    refusals: list[Exception] = []
 
     # Launchers pickle this function, with `sweep`, and may call it in another process.
     @hydra.main(config_path=str(config_folder()), config_name="evaluate", version_base="1.3")
@@ -29,12 +32,18 @@ def main(argv: list[str]) -> int:
         folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
         if job.mode == RunMode.MULTIRUN:
             sweep.run(job.job.num, overrides, lambda: run_job(config, overrides, folder, sweep.id))
-        else:
+            return
+        try:
             print(run_job(config, overrides, folder, sweep.id).text)
+        except (GlyphmatchError, OSError, OmegaConfBaseException) as error:
+            # Raised through Hydra, it would come with a line of Hydra's own.
+            refusals.append(error)
 
     try:
         with _hydra_arguments(tidy_arguments(argv)), plain_errors():
             task()
+            if refusals:
+                raise refusals[0]
     finally:
         succeeded = sweep.finish()
     return 0 if succeeded else 1

@@ -16,20 +16,31 @@ from glyphmatch.errors import GlyphmatchError, check_choice
 SAMPLE = "mnist_sample"
 SAMPLE_FILE = Path(__file__).parent / "sample" / "mnist_sample.npz"
 
-_GARMENTS = "T-shirt,Trouser,Pullover,Dress,Coat,Sandal,Shirt,Sneaker,Bag,Ankle boot".split(",")  # noqa: SIM905
+_DIGITS = {digit: digit for digit in range(10)}
+# The numbers keep the published order of the classes, on which tied votes depend.
+_GARMENTS = (
+    *("0 T-shirt", "1 Trouser", "2 Pullover", "3 Dress", "4 Coat"),
+    *("5 Sandal", "6 Shirt", "7 Sneaker", "8 Bag", "9 Ankle boot"),
+)
+
+
+def emnist_classes(subset: str) -> dict[int, Any]:
+    """The name of each label in one of EMNIST's six subsets."""
+    if subset in ("digits", "mnist"):
+        return dict(_DIGITS)
+    if subset == "letters":
+        return dict(enumerate(ascii_uppercase, 1))
+    lower_case = ascii_lowercase if subset == "byclass" else "abdefghnqrt"
+    return dict(enumerate(digits + ascii_uppercase + lower_case))
+
 
 _SOURCES: dict[str, Source] = {
-    "mnist": Mnist("MNIST"),
-    "emnist_letters": Emnist(subset="letters", classes=list(ascii_uppercase), first_label=1),
-    "emnist_digits": Emnist(subset="digits"),
-    "emnist_balanced": Emnist(
-        subset="balanced", classes=[*digits, *ascii_uppercase, *"abdefghnqrt"]
-    ),
-    "emnist_byclass": Emnist(
-        subset="byclass", classes=[*digits, *ascii_uppercase, *ascii_lowercase]
-    ),
-    # The numbers keep the published order of the classes, on which tied votes depend.
-    "fashion_mnist": Mnist("FashionMNIST", [f"{n} {name}" for n, name in enumerate(_GARMENTS)]),
+    "mnist": Mnist("MNIST", _DIGITS),
+    **{
+        f"emnist_{subset}": Emnist(subset=subset, classes=emnist_classes(subset))
+        for subset in ("letters", "digits", "balanced", "byclass")
+    },
+    "fashion_mnist": Mnist("FashionMNIST", dict(enumerate(_GARMENTS))),
     "usps": Usps(),
 }
 

@@ -4,7 +4,7 @@ import bz2
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,10 @@ Parts = tuple[LabelledImages, LabelledImages]
 
 
 class Source(ABC):
-    folder: str
-    """Under `data_dir`."""
+    @property
+    def folder(self) -> str:
+        """Under `data_dir`."""
+        return ""
 
     @property
     @abstractmethod
@@ -50,10 +52,11 @@ class Mnist(Source):
     """MNIST, or a dataset in its layout. `name` is that of torchvision's class."""
 
     name: str
-    classes: Sequence[Any] = range(10)
+    classes: Mapping[int, Any]
+    """The name of each label."""
 
     @property
-    def folder(self) -> str:  # type: ignore[override]
+    def folder(self) -> str:
         return f"{self.name}/raw"
 
     @property
@@ -77,13 +80,14 @@ class Mnist(Source):
         return Download(name, urls, dict(published.resources)[name])
 
     def _part(self, images: NDArray[Any], labels: NDArray[Any], *, folder: Path) -> LabelledImages:
-        classes = np.array(self.classes)
         matched = images.ndim == 3 and labels.shape == images.shape[:1]
         if not (matched and images.dtype == labels.dtype == np.uint8):
             raise GlyphmatchError(f"The image and label files in {folder} do not belong together.")
-        if labels.max(initial=0) >= len(classes):
+        numbers = list(self.classes)
+        if not np.isin(labels, numbers).all():
             raise GlyphmatchError(f"The label files in {folder} belong to another dataset.")
-        return LabelledImages(images, classes[labels])
+        names = np.array(list(self.classes.values()))
+        return LabelledImages(images, names[np.searchsorted(numbers, labels)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +96,6 @@ class Emnist(Mnist):
 
     name: str = "EMNIST"
     subset: str
-    first_label: int = 0
 
     @property
     def files(self) -> list[str]:
@@ -116,14 +119,12 @@ class Emnist(Mnist):
         return Download("gzip.zip", (EMNIST.url,), EMNIST.md5)
 
     def _part(self, images: NDArray[Any], labels: NDArray[Any], *, folder: Path) -> LabelledImages:
-        stored = super()._part(images, labels - self.first_label, folder=folder)
+        stored = super()._part(images, labels, folder=folder)
         return LabelledImages(np.ascontiguousarray(stored.images.swapaxes(1, 2)), stored.labels)
 
 
 class Usps(Source):
     """Lines of "label 1:value ... 256:value", with labels from 1 and values from -1 to 1."""
-
-    folder = ""
 
     @property
     def files(self) -> list[str]:
