@@ -12,7 +12,7 @@ from glyphmatch.search.index import Progress
 from glyphmatch.threads import blocks
 
 MAX_TUPLE_SIZE = 32
-_FEWEST_TUPLES = 4
+_FEWEST_TUPLES = 6
 _VALUES_PER_BLOCK = 1 << 19
 
 

@@ -87,6 +87,8 @@ def optimise(
             residual = residuals[row] - rate * np.float32(np.int32(up[row] - down[row])) - origin
             residuals[row] = residual
             best = max(best, _tagged(residual * can_rise[row] + (can_rise[row] - one), row))
+        if best < 0:  # The step was lost in rounding a huge share.
+            return taken + 1
         rising = best & _ROW_BITS
     return most_steps
 

@@ -1,5 +1,7 @@
 """One SVM for each pair of classes, shared among threads."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import combinations
 
 import numpy as np
@@ -19,12 +21,25 @@ def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -
     pairs = list(combinations(members, 2))
     weights, biases = np.empty((len(pairs), rows.width)), np.empty(len(pairs))
     steps, converged = np.empty(len(pairs), np.int64), np.empty(len(pairs), bool)
+    threads = torch.get_num_threads()
 
     def learn(pair: int) -> None:
-        solution = solve(rows, *pairs[pair], cost, most_steps)
+        with _torch_threads(max(1, threads // len(pairs)), afterwards=threads):
+            solution = solve(rows, *pairs[pair], cost, most_steps)
         weights[pair], biases[pair] = solution.weights, solution.bias
         steps[pair], converged[pair] = solution.steps, solution.converged
 
     run_all(learn, range(len(pairs)))
     fields = {"weights": weights, "biases": biases, "steps": steps, "converged": converged}
     return {name: torch.from_numpy(field).to(values.device) for name, field in fields.items()}
+
+
+@contextmanager
+def _torch_threads(count: int, afterwards: int) -> Iterator[None]:
+    """Set this thread's share of the cores, or its every product would ask for all of them."""
+    torch.get_num_threads()  # A thread's first call resets its count, so get that over with.
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(afterwards)

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.models.svm import kernels
+from glyphmatch.models.svm.gram import gram_matrix
 from glyphmatch.models.svm.kernels import Floats, Positions
 
 UNIT = 1 / 255**2
@@ -24,7 +25,7 @@ class Rows:
     def gram(self, chosen: Positions) -> NDArray[np.int32]:
         """The exact products of the chosen rows with each other, computed on the device."""
         rows = self.on_device.index_select(0, torch.from_numpy(chosen).to(self.on_device.device))
-        return _products(rows).cpu().numpy()
+        return gram_matrix(rows).cpu().numpy()
 
     def project(self, chosen: Positions, weights: Floats) -> Floats:
         """`rows[chosen] @ weights`, with the weights rounded to 31 bits."""
@@ -37,8 +38,3 @@ class Rows:
     def on_unit_scale(self, total: Floats, bias: float) -> tuple[Floats, float]:
         """Weights and bias for the original rows scaled to 0-1, given the sum of share * row."""
         return total / 255, bias - float(total.sum()) * _CENTRE * UNIT
-
-
-def _products(rows: Tensor) -> Tensor:
-    wide = rows.double()
-    return (wide @ wide.T).to(torch.int32)

@@ -1,0 +1,80 @@
+"""SVMClassifier beside scikit-learn's SVC and Intel's build of it: fit plus predict, at one C."""
+
+import argparse
+import time
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from glyphmatch import SVMClassifier
+from glyphmatch.data.files import read_labelled
+from glyphmatch.data.named import DATASETS, SAMPLE, load_dataset
+
+PEERS = ("sklearn", "sklearnex")
+
+
+def main(argv):
+    options = _parser().parse_args(argv)
+    if options.files:
+        train, test = map(read_labelled, options.files)
+    else:
+        train, test = load_dataset(options.dataset, options.data_dir)
+    print(
+        f"{len(train):,} training and {len(test):,} test images, C={options.C:g}, "
+        f"{torch.get_num_threads()} threads, glyphmatch on {options.device}\n"
+    )
+    print("| Library | Fit (s) | Predict (s) | Accuracy | Time over ours |")
+    print("|---|---|---|---|---|")
+    ours = partial(SVMClassifier, C=options.C, device=options.device)
+    our_seconds = _report("glyphmatch", ours, np.asarray, train, test)
+    for peer in options.peers:
+        if find_spec(peer) is None:
+            print(f"| {peer} | not installed | | | |")
+            continue
+        svc = partial(import_module(f"{peer}.svm").SVC, kernel="linear", C=options.C)
+        _report(peer, svc, _unit_rows, train, test, our_seconds)
+    return 0
+
+
+def _parser():
+    parser = argparse.ArgumentParser(prog="benchmark svm", description=__doc__)
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--dataset", choices=DATASETS, default=SAMPLE)
+    source.add_argument("--files", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
+    parser.add_argument("--data-dir", type=Path)
+    parser.add_argument("--C", type=float, default=1.0)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    return parser
+
+
+def _unit_rows(images):
+    # float32 is the faster type for Intel's build; libsvm converts it.
+    return images.reshape(len(images), -1).astype(np.float32) / 255
+
+
+def _report(name, build, prepare, train, test, our_seconds=None):
+    """Print one row and return its seconds. Preparing the input and warming up are not timed."""
+    images, queries = prepare(train.images), prepare(test.images)
+    classes, targets = np.unique(train.labels, return_inverse=True)
+    one_of_each = np.unique(targets, return_index=True)[1]
+    build().fit(images[one_of_each], targets[one_of_each]).predict(queries[:1])
+
+    started = time.perf_counter()
+    model = build().fit(images, targets)
+    fitted = time.perf_counter()
+    predicted = model.predict(queries)
+    ended = time.perf_counter()
+
+    seconds = ended - started
+    accuracy = np.mean(classes[predicted] == test.labels)
+    print(
+        f"| {name} | {fitted - started:.2f} | {ended - fitted:.2f} | {accuracy:.2%} "
+        f"| {seconds / (our_seconds or seconds):.1f}x |",
+        flush=True,
+    )
+    return seconds
