@@ -88,8 +88,10 @@ class Classifier(Estimator, ABC):
         fitted.device_ = resolve_device(self.device)
         fitted.image_shape_ = (SIDE, SIDE) if self.normalise else (images.shape[1], images.shape[2])
         fitted.scale_ = PixelScale.settle(images, self.pixel_max)
+        fitted.framing_ = Framing()
         images = fitted._checked_images(images)
-        fitted.framing_ = Framing() if self.normalise else Framing.measure(images)
+        if not self.normalise:
+            fitted.framing_ = Framing.measure(images)
         fitted._fit(images, torch.from_numpy(targets).to(fitted.device_))
         vars(self).update(vars(fitted))
         return self
