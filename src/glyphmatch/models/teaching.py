@@ -18,9 +18,9 @@ _MOST_COPIES = 32
 @dataclass(frozen=True)
 class Lesson:
     new_classes: list[Any]
-    relabelled: int
-    """Stored examples that were identical to a new one, and took its label."""
-    misread: int
+    relabelled: int = 0
+    """Stored examples that were identical to a later one, and took its label."""
+    misread: int = 0
     """Corrections that the model still gives another label."""
 
 
@@ -30,12 +30,12 @@ def teach(
     """Add light-on-dark images of any size. `cut_out` says that they came from pictures."""
     model.classes_, labels = _of_one_kind(model.classes_, labels)
     new_classes = np.setdiff1d(labels, model.classes_).tolist()
-    inputs = _as_inputs(model, images, cut_out)
-    earlier = len(model.images_)
-    model.partial_fit(inputs, labels)
-    relabelled = _relabel_copies(model, earlier)
-    misread = _insist(model, inputs, labels) if len(labels) <= MOST_CORRECTIONS else 0
-    return Lesson(new_classes, relabelled, misread)
+    framed = _framed(model, images, cut_out)
+    model._add(framed, labels)
+    if len(labels) > MOST_CORRECTIONS:
+        return Lesson(new_classes)
+    relabelled = _relabel_copies(model, len(labels))
+    return Lesson(new_classes, relabelled, _insist(model, framed, model.targets_[-len(labels) :]))
 
 
 def _of_one_kind(classes: NDArray[Any], labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -58,39 +58,32 @@ def _are_integers(texts: NDArray[np.str_]) -> bool:
         return False
 
 
-def _as_inputs(model: ExampleClassifier, images: NDArray[np.uint8], cut_out: bool) -> Tensor:
-    """The images in the size, polarity and pixel scale that the model was fitted on."""
-    inputs = torch.tensor(images)
-    if not model.normalise:
-        if cut_out or images.shape[1:] != model.image_shape_:
-            inputs = model.redraw(images).cpu()
-        elif model.framing_.dark_ink:
-            inputs = 255 - inputs
-    pixel_max = model.scale_.pixel_max
-    return inputs if pixel_max == 255 else inputs * (pixel_max / 255)
+def _framed(model: ExampleClassifier, images: NDArray[np.uint8], cut_out: bool) -> Tensor:
+    """The images as the model stores them."""
+    if model.normalise or cut_out or images.shape[1:] != model.image_shape_:
+        return model.redraw(images)
+    return torch.tensor(255 - images if model.framing_.dark_ink else images, device=model.device_)
 
 
-def _relabel_copies(model: ExampleClassifier, earlier: int) -> int:
+def _relabel_copies(model: ExampleClassifier, added: int) -> int:
     """Otherwise a mistyped label would stay for good, as ties go to the earlier example."""
     images, targets = model.images_.cpu().numpy(), model.targets_.tolist()
-    latest = {images[row].tobytes(): targets[row] for row in range(earlier, len(images))}
-    wanted = [latest.get(images[row].tobytes(), targets[row]) for row in range(earlier)]
-    changed = sum(new != old for new, old in zip(wanted, targets, strict=False))
+    latest = {
+        image.tobytes(): target
+        for image, target in zip(images[-added:], targets[-added:], strict=True)
+    }
+    revised = [latest.get(image.tobytes(), old) for image, old in zip(images, targets, strict=True)]
+    changed = sum(new != old for new, old in zip(revised, targets, strict=True))
     if changed:
-        revised = model.targets_.new_tensor(wanted + targets[earlier:])
-        model._restore(model._state() | {"targets": revised})
+        model._restore(model._state() | {"targets": model.targets_.new_tensor(revised)})
     return changed
 
 
-def _insist(model: ExampleClassifier, inputs: Tensor, labels: NDArray[Any]) -> int:
+def _insist(model: ExampleClassifier, images: Tensor, wanted: Tensor) -> int:
     """Store again what older neighbours outvote. Returns how many are misread in the end."""
-    _, groups = np.unique(inputs.flatten(1).numpy(), axis=0, return_inverse=True)
-    # Of equal images under different labels only one can win.
-    last_label = dict(zip(groups.tolist(), labels.tolist(), strict=True))
-    can_win = labels == np.array([last_label[group] for group in groups.tolist()])
     for _ in range(_MOST_COPIES):
-        wrong = model.predict(inputs) != labels
-        if not (again := wrong & can_win).any():
+        wrong = model._decide(images, None).winners != wanted
+        if not wrong.any():
             break
-        model.partial_fit(inputs[torch.from_numpy(again)], labels[again])
+        model._add(images[wrong], model.classes_[wanted[wrong].cpu().numpy()])
     return int(wrong.sum())

@@ -10,14 +10,12 @@ from numpy.typing import NDArray
 
 from glyphmatch.data.files.labels import named, parse_labels
 from glyphmatch.data.files.stored import Stored
-from glyphmatch.data.named import _SOURCES
-from glyphmatch.data.sources import Emnist
+from glyphmatch.data.named import emnist_classes
 from glyphmatch.errors import GlyphmatchError
 
 _PUBLISHED_NAME = re.compile(
     r"emnist-(balanced|byclass|bymerge|digits|letters|mnist)-(train|test)\b", re.IGNORECASE
 )
-_SAME_CLASSES_AS = {"bymerge": "balanced", "mnist": "digits"}
 
 
 def as_emnist(stored: Stored, path: Path) -> Stored:
@@ -31,7 +29,7 @@ def as_emnist(stored: Stored, path: Path) -> Stored:
         if mapping_file.is_file():
             labels = mapped(labels, _read_mapping(mapping_file))
         else:
-            labels = named(labels, _published_classes(subset))
+            labels = named(labels, emnist_classes(subset))
     return Stored(stored.pixels, labels, transposed=True)
 
 
@@ -43,12 +41,6 @@ def mapped(labels: NDArray[Any], mapping: NDArray[Any]) -> NDArray[Any]:
         raise GlyphmatchError("The mapping must have rows of a label and a code.") from error
     names = parse_labels(list(characters.values())).tolist()
     return named(labels, dict(zip(characters, names, strict=True)))
-
-
-def _published_classes(subset: str) -> dict[int, Any]:
-    source = _SOURCES[f"emnist_{_SAME_CLASSES_AS.get(subset, subset)}"]
-    assert isinstance(source, Emnist)
-    return dict(enumerate(source.classes, source.first_label))
 
 
 def _read_mapping(path: Path) -> NDArray[Any]:

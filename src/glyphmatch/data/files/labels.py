@@ -26,7 +26,10 @@ def clean_labels(labels: NDArray[Any], count: int) -> NDArray[Any]:
     if len(labels) != count:
         raise GlyphmatchError(f"There are {count:,} images but {len(labels):,} labels.")
     if labels.dtype.kind == "S":
-        labels = np.char.decode(labels, "utf-8")
+        try:
+            labels = np.char.decode(labels, "utf-8")
+        except UnicodeDecodeError as error:
+            raise GlyphmatchError("The labels are bytes, but not UTF-8 text.") from error
     if labels.dtype.kind != "U":
         return whole_numbers(labels)
     if len(blank := np.flatnonzero(np.char.strip(labels) == "")):

@@ -62,7 +62,7 @@ def _grey_images(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.ndim == 4 and pixels.shape[1] in (1, 3) and pixels.shape[3] not in (1, 3):
         pixels = np.moveaxis(pixels, 1, 3)
     if pixels.ndim == 4 and pixels.shape[3] in (1, 3):
-        return pixels[..., 0] if pixels.shape[3] == 1 else pixels @ _LUMA
+        return pixels[..., 0] if pixels.shape[3] == 1 else _luma(pixels)
     if pixels.ndim == 3:
         return pixels
     if pixels.ndim == 2 and (side := square_side(pixels.shape[1])):
@@ -71,6 +71,12 @@ def _grey_images(pixels: NDArray[Any]) -> NDArray[Any]:
         "The images must have shape (n, height, width), with or without colour channels, or be "
         f"flat rows that fill a square, not {pixels.shape}."
     )
+
+
+def _luma(colours: NDArray[Any]) -> NDArray[Any]:
+    grey = np.einsum("nyxc,c->nyx", colours, _LUMA)
+    # Rounding must not lift white above 1, which would change the scale.
+    return np.asarray(grey.clip(max=colours.max()))
 
 
 def _is_dark_on_light(images: NDArray[np.uint8]) -> bool:

@@ -1,6 +1,7 @@
 """The numbers in a table's cells."""
 
 from functools import lru_cache
+from itertools import pairwise
 from math import nan
 
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -18,6 +19,11 @@ def number(cell: str) -> float:
 
 def numbers_in(cells: list[str]) -> list[float]:
     return [value for value in map(number, cells) if value == value]
+
+
+def counts_up(cells: list[str]) -> bool:
+    """Whether a column could hold row numbers."""
+    return all(number(before) < number(after) for before, after in pairwise(cells))
 
 
 def trimmed(cells: list[str]) -> list[str]:

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise, product
+from itertools import product
+from math import isqrt
 
 from glyphmatch.data.files.stored import square_side
-from glyphmatch.data.files.table.cells import number, numbers_in
+from glyphmatch.data.files.table.cells import counts_up, numbers_in
 from glyphmatch.data.files.table.head import Head
 from glyphmatch.errors import GlyphmatchError
 
@@ -89,15 +90,11 @@ def _pixel_columns(head: Head, names: list[str], columns: list[int]) -> list[int
     commonest, count = Counter(patterns.values()).most_common(1)[0]
     if count > len(columns) / 2:
         columns = [at for at in columns if patterns[at] == commonest]
-    spare = len(columns) - int(len(columns) ** 0.5) ** 2
+    spare = len(columns) - isqrt(len(columns)) ** 2
     label_is_apart = len(columns) < head.width and not any(names)
-    if spare == (1 if label_is_apart else 2) and _counts_up(head.column(columns[0])):
+    if spare == (1 if label_is_apart else 2) and counts_up(head.column(columns[0])):
         return columns[1:]
     return columns
-
-
-def _counts_up(cells: list[str]) -> bool:
-    return all(number(before) < number(after) for before, after in pairwise(cells))
 
 
 def _end_column(head: Head, columns: list[int]) -> int:
@@ -106,7 +103,9 @@ def _end_column(head: Head, columns: list[int]) -> int:
             f"It has {side} x {side} pixels to a row but no labels, like Kaggle's test.csv; "
             "training and scoring need a labelled file."
         )
-    first_is_text, last_is_text = (not numbers_in(head.column(columns[at])) for at in (0, -1))
+    first_is_text, last_is_text = (
+        len(numbers_in(head.column(columns[end]))) < len(head.rows) for end in (0, -1)
+    )
     return columns[-1 if last_is_text and not first_is_text else 0]
 
 
@@ -125,6 +124,6 @@ def _arranged(pixels: list[int], names: list[str]) -> tuple[list[int], tuple[int
     if not (side := square_side(len(pixels))):
         raise GlyphmatchError(
             f"Beside the label there are {len(pixels):,} columns of pixels, which do not fill a "
-            "square; remove other columns, or add a header that names the pixels 1x1, 1x2 and so on."
+            "square; remove other columns, or name the pixels 1x1, 1x2 and so on in a header."
         )
     return pixels, (side, side)

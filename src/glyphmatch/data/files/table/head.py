@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
-from glyphmatch.data.files.table.cells import numbers_in, trimmed
+from glyphmatch.data.files.table.cells import counts_up, numbers_in, trimmed
 from glyphmatch.errors import GlyphmatchError
 
 _SEPARATORS = ",;\t| "
@@ -57,7 +57,7 @@ class _Row:
 
 def split_rows(lines: Iterable[str], separator: str) -> Any:
     """A `csv.reader`, whose type has no public name."""
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def read_head(lines: list[str]) -> Head:
@@ -71,6 +71,8 @@ def read_head(lines: list[str]) -> Head:
         raise GlyphmatchError("It has no rows of pixel values.")
     width = Counter(len(row.cells) for row in rows[start:]).most_common(1)[0][0]
     header = _find_header(rows[:start], width)
+    if len(header) == width - 1 and counts_up([row.cells[0] for row in rows[start:]]):
+        header = ["", *header]  # R gives its column of row numbers no heading.
     width = len(header) or width
     sample = [(row.cells + [""] * width)[:width] for row in rows[start:] if row.cells != header]
     if not sample:
@@ -80,18 +82,15 @@ def read_head(lines: list[str]) -> Head:
 
 def _filled_rows(lines: list[str], separator: str) -> list[_Row]:
     reader = split_rows(lines, separator)
-
-    def rows() -> Iterable[_Row]:
-        lines_above = 0
-        for cells in map(trimmed, reader):
-            if cells:
-                yield _Row(lines_above, cells, numbers_in(cells))
-            lines_above = reader.line_num
-
-    try:
-        return list(islice(rows(), _FILLED_ROWS))
-    except csv.Error:  # With the wrong separator, a whole line is one cell, and may be too long.
-        return []
+    rows: list[_Row] = []
+    while len(rows) < _FILLED_ROWS and (lines_above := reader.line_num) < len(lines):
+        try:
+            cells = trimmed(next(reader))
+        except csv.Error:  # A title may have stray quotes. A row of data is named later.
+            cells = trimmed(lines[lines_above].split(separator))
+        if cells:
+            rows.append(_Row(lines_above, cells, numbers_in(cells)))
+    return rows
 
 
 def _find_header(above: list[_Row], width: int) -> list[str]:

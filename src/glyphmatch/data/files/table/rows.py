@@ -73,7 +73,7 @@ class RowReader:
             try:
                 cells = next(reader)
             except csv.Error as error:
-                raise GlyphmatchError(f"Line {line:,} has a quote that never closes.") from error
+                raise GlyphmatchError(f"Line {line:,} has an unmatched quote.") from error
             if self._holds_no_image(cells):
                 continue
             self._check_cells(cells, line)
