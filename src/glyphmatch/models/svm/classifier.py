@@ -51,7 +51,7 @@ class SVMClassifier(Classifier):
         C: float = 1.0,
         *,
         embedding: str = "pixels",
-        max_iter: int = 10_000_000,
+        max_iter: int = 20_000_000,
         device: str | torch.device = "cpu",
         pixel_max: float | None = None,
         normalise: bool = False,

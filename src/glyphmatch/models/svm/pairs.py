@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import combinations
+from threading import Event
 
 import numpy as np
 import torch
@@ -21,15 +22,18 @@ def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -
     pairs = list(combinations(members, 2))
     weights, biases = np.empty((len(pairs), rows.width)), np.empty(len(pairs))
     steps, converged = np.empty(len(pairs), np.int64), np.empty(len(pairs), bool)
-    threads = torch.get_num_threads()
+    threads, stop = torch.get_num_threads(), Event()
 
     def learn(pair: int) -> None:
         with _torch_threads(max(1, threads // len(pairs)), afterwards=threads):
-            solution = solve(rows, *pairs[pair], cost, most_steps)
+            solution = solve(rows, *pairs[pair], cost, most_steps, stop)
         weights[pair], biases[pair] = solution.weights, solution.bias
         steps[pair], converged[pair] = solution.steps, solution.converged
 
-    run_all(learn, range(len(pairs)))
+    try:
+        run_all(learn, range(len(pairs)))
+    finally:
+        stop.set()  # After Ctrl-C, other threads would carry on with their pairs.
     fields = {"weights": weights, "biases": biases, "steps": steps, "converged": converged}
     return {name: torch.from_numpy(field).to(values.device) for name, field in fields.items()}
 

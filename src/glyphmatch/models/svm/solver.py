@@ -5,6 +5,7 @@ residual in one pass, and so the next working set. `kernels` defines shares and 
 """
 
 from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from glyphmatch.models.svm.rows import UNIT, Rows
 
 # With the stretch in `solve`, the objective is within twice this share of its optimum.
 _TOLERANCE = 4e-4
+_ROUNDING = 1e-6
 _STEPS_PER_ROUND = 200_000
 
 
@@ -28,7 +30,7 @@ class Solution:
 
 
 def solve(
-    rows: Rows, positive: Positions, negative: Positions, cost: float, most_steps: int
+    rows: Rows, positive: Positions, negative: Positions, cost: float, most_steps: int, stop: Event
 ) -> Solution:
     """Minimise `|weights|^2 / 2 + cost * sum of hinge losses` over two sets of rows."""
     dual = _Dual(rows, positive, negative, cost)
@@ -36,13 +38,15 @@ def solve(
     # Rounding under a huge cost can make rounds that take a few steps and gain nothing.
     for _ in range(1000 + len(dual.members)):
         steps += dual.improve(min(most_steps - steps, _STEPS_PER_ROUND))
-        if dual.violation <= _TOLERANCE or steps >= most_steps:
+        if dual.violation <= _TOLERANCE or steps >= most_steps or stop.is_set():
             break
     converged = dual.violation <= _TOLERANCE
     # Rows on the margin may lie a hair inside it, which a large cost would magnify.
-    stretch = 1 / (1 - max(dual.violation, 0) / 2) if converged else 1.0
-    weights, bias = rows.on_unit_scale(dual.total, dual.bias)
-    return Solution(weights * stretch, bias * stretch, steps, converged)
+    stretch = 1 + max(dual.violation, 0) / 2 + _ROUNDING if converged else 1.0
+    residuals = dual.signs - stretch * (dual.signs - dual.residuals)
+    # The hinge losses are least with as many residuals below the bias as there are positive rows.
+    bias = np.sort(residuals)[len(positive) - 1 : len(positive) + 1].mean()
+    return Solution(*rows.on_unit_scale(dual.total * stretch, bias), steps, converged)
 
 
 class _Dual:
@@ -83,9 +87,7 @@ class _Dual:
         self.residuals = residuals
         self.urge_to_rise = np.where(self.shares < self.highest, residuals, -np.inf)
         self.urge_to_fall = np.where(self.shares > self.lowest, -residuals, -np.inf)
-        top, bottom = float(self.urge_to_rise.max()), -float(self.urge_to_fall.max())
-        self.violation = top - bottom
-        self.bias = (top + bottom) / 2
+        self.violation = float(self.urge_to_rise.max() + self.urge_to_fall.max())
 
     def _working_set(self) -> Positions:
         """The rows between their bounds, and those that most want to leave a bound."""
