@@ -3,7 +3,7 @@
 import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -46,6 +46,16 @@ def read_pages(path: str | PathLike[str]) -> Iterator[Grey]:
                 image.draft("L", None)  # A JPEG then skips its colour planes.
                 page = to_grey(image, str(path))
             yield page
+
+
+def is_image(path: Path) -> bool:
+    """Whether a file has an image's extension, or opens as one in spite of its name."""
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return True
+    with suppress(GlyphmatchError, OSError), path.open("rb") as file, _explained(path):
+        Image.open(file, formats=_formats_for(file, path))
+        return True
+    return False
 
 
 def to_grey(image: Image.Image, name: str = "The image") -> Grey:

@@ -1,0 +1,74 @@
+"""Telling ink from paper, whatever the light."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from glyphmatch.imaging.decode import Grey
+
+FAINTEST_INK = 18
+"""Of 255. Weaker marks are smudges, creases or writing on the other side."""
+
+_EDGE_SAMPLES = 20_000
+_GRAIN_SAMPLES = 12
+
+
+@dataclass(frozen=True)
+class Contrast:
+    ink: Grey
+    """How much of the paper's light each pixel takes away, above the paper's grain."""
+    grain: Grey
+    """The level that the surface reaches without ink."""
+    paper: Grey
+    """The picture without its ink."""
+
+
+def survey_strokes(grey: Grey) -> tuple[bool, int]:
+    """Whether the ink is darker than its ground, and a width that most strokes stay within.
+
+    A median wider than a stroke wipes it out but keeps the edge of a shadow or a desk, so the
+    sign of what it removes from the sharpest edges tells ink from both.
+    """
+    slopes = cv2.magnitude(*(cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1))))
+    edges = np.flatnonzero(slopes > slopes.max() / 5)
+    edges = edges[:: 1 + len(edges) // _EDGE_SAMPLES]
+    if len(edges) == 0:
+        return True, 4
+    ys, xs = (np.float32(axis)[None] for axis in np.divmod(edges, grey.shape[1]))
+    weights, levels = slopes.flat[edges] ** 2, grey.flat[edges].astype(np.float32)
+    evidence, step, coarse = [], 1, grey
+    while not evidence or max(coarse.shape) >= 8:
+        coarse = cv2.medianBlur(coarse, 5)
+        ground = cv2.remap(
+            coarse, xs / step, ys / step, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        )
+        evidence.append(float(weights @ (ground[0] - levels)) / step)
+        coarse, step = coarse[::2, ::2], 2 * step
+    is_dark = sum(evidence) >= 0
+    return is_dark, 4 << int(np.argmax(evidence) if is_dark else np.argmin(evidence))
+
+
+def measure_contrast(grey: Grey, reach: int) -> Contrast:
+    """Dark marks narrower than `reach`. Anything wider is shadow, or is not paper."""
+    paper = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, rectangle(reach, reach))
+    # In deep shade a ratio would turn the sensor's noise into ink.
+    light = np.maximum(paper, np.uint8(max(np.quantile(paper[::4, ::4], 0.95) * 0.45, 24)))
+    ink = cv2.divide(cv2.subtract(paper, grey), light, scale=255)
+    grain = _grain(ink, 3 * reach)
+    return Contrast(cv2.subtract(ink, grain), grain, paper)
+
+
+def rectangle(width: float, height: float) -> Grey:
+    """A structuring element with odd sides, so that opening and closing shift nothing."""
+    return np.ones((int(height) | 1, int(width) | 1), np.uint8)
+
+
+def _grain(ink: Grey, block: int) -> Grey:
+    """A low quantile of each block, which even dense writing leaves to the paper."""
+    height, width = ink.shape
+    rows, columns, side = max(1, height // block), max(1, width // block), _GRAIN_SAMPLES
+    samples = cv2.resize(ink, (columns * side, rows * side), interpolation=cv2.INTER_NEAREST)
+    samples = samples.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, -1)
+    levels = np.sort(samples, kind="stable")[:, :, side * side // 3]
+    return cv2.resize(levels, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -1,0 +1,161 @@
+"""A picture as marks of writing, at a standard size and without what is printed under it."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.imaging.decode import Grey
+from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
+from glyphmatch.imaging.marks import Mark, find_marks, join, stack, usual_stroke, weighted_median
+from glyphmatch.imaging.rules import erase_rules, straightest_tilt
+
+# In pixels: the picture for the first look, then a character and a stroke for the second.
+_SURVEY_AREA, _SURVEY_LEAST_SIDE = 1_000_000, 64
+_WORKING_HEIGHT, _WORKING_STROKE, _WORKING_AREA = 44, 2.0, 16_000_000
+# A gap within a stroke, in stroke widths; and a mark, in typical characters.
+BREAK, _TALLEST = 1.5, 3.5
+SMALLEST_CHARACTER = 7
+"""In the picture's own pixels."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A scaled and turned copy of a picture's ink."""
+
+    contrast: Contrast
+    from_picture: NDArray[np.float64]
+    """3 x 3. Takes a pixel of the picture to its place in this view."""
+    picture_shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, grey: Grey, shape: tuple[int, ...], reach: int) -> Self:
+        """`grey` is a dark-on-light copy, at any scale, of a picture of the given shape."""
+        y, x = np.divide(grey.shape, shape)
+        scaling = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
+        return cls(measure_contrast(cv2.GaussianBlur(grey, (3, 3), 0.6), reach), scaling, shape)
+
+    @property
+    def scale(self) -> float:
+        return float(np.hypot(*self.from_picture[0, :2]))
+
+    def levelled(self, tilt: float) -> Self:
+        """Turned so that a line falling by `tilt` degrees is level."""
+        if tilt == 0:
+            return self
+        height, width = self.contrast.ink.shape
+        turn = cv2.getRotationMatrix2D((0, 0), tilt, 1)
+        corners = turn[:, :2] @ [[0, width, 0, width], [0, 0, height, height]]
+        turn[:, 2] = -corners.min(axis=1)
+        size = np.ptp(corners, axis=1).astype(int) + 1
+        layers = (cv2.warpAffine(layer, turn, size) for layer in vars(self.contrast).values())
+        from_picture = np.vstack([turn, [0, 0, 1]]) @ self.from_picture
+        return replace(self, contrast=Contrast(*layers), from_picture=from_picture)
+
+    def without_rules(self, tilt: float, side: float, across: float, down: float) -> Self:
+        level = self.levelled(tilt)
+        ink = erase_rules(level.contrast, side, across, down)
+        return self if ink is None else replace(level, contrast=replace(level.contrast, ink=ink))
+
+    def box_of(self, mark: Mark) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom in the picture; the last two lie just outside the mark."""
+        points = cv2.findNonZero(mark.mask).reshape(-1, 1, 2) + np.float32([mark.left, mark.top])
+        points = cv2.transform(points, np.linalg.inv(self.from_picture)[:2])[:, 0] + 0.5
+        reach, limits = 0.5 / self.scale, np.array(self.picture_shape[::-1])
+        left, top = np.floor(points.min(axis=0) - reach).clip(0, limits - 1)
+        right, bottom = np.ceil(points.max(axis=0) + reach).clip(1, limits)
+        return int(left), int(top), int(right), int(bottom)
+
+
+@dataclass(frozen=True)
+class Page:
+    view: View
+    marks: list[Mark]
+    height: float
+    """Of a typical character; 0 on a blank page."""
+
+    @classmethod
+    def of(cls, view: View, reach: int) -> Self:
+        strokes = _on_paper(find_marks(view.contrast, reach), view.contrast)
+        groups = stack(strokes, BREAK * usual_stroke(strokes))
+        wholes = [join(group) for group in groups]
+        height = _character_height(wholes, SMALLEST_CHARACTER * view.scale)
+        marks = [mark for mark in strokes if mark.height < _TALLEST * height]
+        return cls(view, marks, height)
+
+    @property
+    def stroke(self) -> float:
+        return usual_stroke(self.marks)
+
+    def levelled(self, tilt: float) -> Self:
+        return self.of(self.view.levelled(tilt), _edge_reach(self.height)) if tilt else self
+
+
+def find_writing(grey: Grey) -> Page:
+    """Look once to learn the ink's polarity, size and tilt, and again to suit them."""
+    scale = min((_SURVEY_AREA / grey.size) ** 0.5, max(_SURVEY_LEAST_SIDE / min(grey.shape), 1))
+    small = scaled(grey, scale)
+    is_dark, widest = survey_strokes(small)
+    view = View.of(
+        small if is_dark else ~small, grey.shape, max(4 * widest, max(small.shape) // 25)
+    )
+    tilt = straightest_tilt(view.contrast)
+    stroke = usual_stroke(find_marks(view.contrast, 2 * widest))
+    down = max(0.8 * len(small), 60 * stroke)
+    survey = Page.of(view.without_rules(tilt, 14 * stroke, 40 * stroke, down), 2 * widest)
+    if not survey.marks:
+        return survey
+
+    zoom = max(_WORKING_HEIGHT / survey.height, _WORKING_STROKE / survey.stroke)
+    zoom = min(zoom, (_WORKING_AREA / small.size) ** 0.5)
+    working, height = scaled(grey, scale * zoom), survey.height * zoom
+    reach = int(max(0.7 * height, 3 * survey.stroke * zoom))
+    view = View.of(working if is_dark else ~working, grey.shape, reach)
+    view = view.without_rules(tilt, 0.95 * height, 2.6 * height, 2.6 * height)
+    return Page.of(view, _edge_reach(height))
+
+
+def scaled(grey: Grey, scale: float) -> Grey:
+    height, width = (max(1, round(side * scale)) for side in grey.shape)
+    # OpenCV's area mean is many times faster for halving than for other factors.
+    while grey.shape[0] >= 2 * height and grey.shape[1] >= 2 * width:
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_CUBIC if scale > 1 else cv2.INTER_LINEAR
+    return cv2.resize(grey, (width, height), interpolation=method)
+
+
+def _edge_reach(height: float) -> int:
+    return int(height / 5)
+
+
+def _on_paper(marks: list[Mark], contrast: Contrast) -> list[Mark]:
+    """Where the ground is dark or the picture ends, only marks from the same pen are kept."""
+    if not marks:
+        return []
+    strengths, grounds = np.array([_strength_and_ground(mark, contrast) for mark in marks]).T
+    say = [(not mark.is_blob) * mark.size for mark in marks] * (strengths * grounds) ** 2 + 1e-9
+    strength, ground = weighted_median(strengths, say), weighted_median(grounds, say)
+    strokes = np.array([mark.stroke for mark in marks])
+    same_pen = (strengths >= 0.7 * strength) & (strokes <= 1.8 * weighted_median(strokes, say))
+    return list(compress(marks, same_pen | (grounds >= 0.8 * ground)))
+
+
+def _strength_and_ground(mark: Mark, contrast: Contrast) -> tuple[int, int]:
+    box = np.s_[mark.top : mark.bottom, mark.left : mark.right]
+    around = np.s_[max(mark.top - 3, 0) : mark.bottom + 3, max(mark.left - 3, 0) : mark.right + 3]
+    paper = contrast.paper[around]
+    is_whole = paper.shape == (mark.height + 6, mark.width + 6)
+    return int((contrast.ink[box] * mark.mask).max()), int(paper.min()) // (1 if is_whole else 2)
+
+
+def _character_height(marks: list[Mark], least: float) -> float:
+    strokes = [mark for mark in marks if not mark.is_blob and mark.size >= least]
+    if not strokes:
+        return 0.0
+    heights = [max(mark.height, min(mark.width / 4, 10 * mark.stroke)) for mark in strokes]
+    lengths = [mark.area / mark.stroke for mark in strokes]
+    # One long edge or crease must not outweigh several characters.
+    return weighted_median(heights, np.minimum(lengths, 60 * usual_stroke(strokes)))

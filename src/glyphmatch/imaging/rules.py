@@ -1,0 +1,132 @@
+"""Finding printed lines and boxes, and erasing them from under the writing."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.imaging.decode import Grey
+from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
+
+MOST_TILT = 14.0
+"""Degrees."""
+
+_TILT_SAMPLES = 6_000
+_LEAST_SLENDERNESS = 10
+# Ink on a rule is writing if it is this much stronger than the rule.
+_STRONGER = 1.35
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """Straight, thin stretches of ink along the rows of an image."""
+
+    ink: Grey
+    labels: NDArray[np.int32]
+    boxes: NDArray[np.int32]
+    """Left, top, length, height and area of each label."""
+
+    @property
+    def lengths(self) -> NDArray[np.int32]:
+        return self.boxes[:, 2]
+
+    @property
+    def thicknesses(self) -> NDArray[np.float64]:
+        return self.boxes[:, 4] / self.lengths.clip(1) - 2  # Less what `_find_runs` adds.
+
+    @property
+    def is_slender(self) -> NDArray[np.bool_]:
+        return self.lengths > _LEAST_SLENDERNESS * self.thicknesses.clip(0)
+
+
+def straightest_tilt(contrast: Contrast) -> float:
+    """The angle in degrees, clockwise, at which most ink falls into rows and columns."""
+    points = np.flatnonzero(contrast.ink > _faintest(contrast))
+    if len(points) == 0:
+        return 0.0
+    points = np.random.default_rng(0).choice(points, _TILT_SAMPLES)
+    ys, xs = np.divmod(points, contrast.ink.shape[1])
+    # Whole-pixel positions would line up by themselves at exactly 0 degrees.
+    ys, xs = np.float32([ys, xs] + np.random.default_rng(0).random((2, _TILT_SAMPLES)))
+
+    def sharpness(degrees: float) -> int:
+        sine, cosine = np.float32([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+        turned = (ys * cosine - xs * sine, xs * cosine + ys * sine)
+        counts = (np.bincount(((axis - axis.min()) / 2).astype(np.intp)) for axis in turned)
+        return sum(int(np.square(count[2:] - count[:-2]).sum()) for count in counts)
+
+    return float(max(np.arange(-MOST_TILT, MOST_TILT + 0.1, 0.5), key=sharpness))
+
+
+def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> Grey | None:
+    """The ink of a level page without its rules, or None if it has none.
+
+    A rule is a side, at least `side` long, of a closed box; or it runs for `across` pixels along
+    the page or `down` pixels down it.
+    """
+    faintest = _faintest(contrast)
+    rows = _find_runs(contrast.ink, faintest, 0.7 * side)
+    columns = _find_runs(cv2.transpose(contrast.ink), cv2.transpose(faintest), 0.7 * side)
+    is_row, is_column = _box_sides(rows, columns, side)
+    is_row |= rows.is_slender & (rows.lengths >= across)
+    is_column |= columns.is_slender & (columns.lengths >= down)
+    is_row |= _crosses_page(rows)
+    if not (is_row.any() or is_column.any()):
+        return None
+    ink = _erase(contrast.ink, rows, is_row)
+    return cv2.transpose(_erase(cv2.transpose(ink), columns, is_column))
+
+
+def _faintest(contrast: Contrast) -> Grey:
+    return np.maximum(contrast.grain, FAINTEST_INK // 2)
+
+
+def _find_runs(ink: Grey, faintest: Grey, length: float) -> _Runs:
+    # Widening first lets a run bend or lean a little, as rules do in a photograph.
+    straight = cv2.morphologyEx(
+        cv2.dilate(ink, rectangle(1, 3)), cv2.MORPH_OPEN, rectangle(length, 1), borderValue=0
+    )
+    nearby = cv2.convertScaleAbs(cv2.dilate(straight, rectangle(1, 5)), alpha=0.4)
+    mask = (straight > cv2.max(faintest, nearby)).view(np.uint8)
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
+    boxes[0] = 0
+    return _Runs(straight, labels, boxes)
+
+
+def _crosses_page(runs: _Runs) -> NDArray[np.bool_]:
+    width = runs.labels.shape[1]
+    return runs.is_slender & (runs.lengths >= 0.97 * width) & (width >= 30 * runs.thicknesses)
+
+
+def _box_sides(
+    rows: _Runs, columns: _Runs, side: float
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """The runs that meet two runs of the other direction, which each do the same."""
+    ys, xs = np.divmod(np.flatnonzero(rows.labels > 0), rows.labels.shape[1])
+    pairs = rows.labels[ys, xs].astype(np.int64) * len(columns.boxes) + columns.labels[xs, ys]
+    row, column = np.divmod(np.unique(pairs[columns.labels[xs, ys] > 0]), len(columns.boxes))
+    meets = rows.is_slender[row] & columns.is_slender[column]
+    meets &= (rows.lengths[row] >= side) & (columns.lengths[column] >= side)
+    while True:
+        is_row = np.bincount(row[meets], minlength=len(rows.boxes)) >= 2
+        is_column = np.bincount(column[meets], minlength=len(columns.boxes)) >= 2
+        remaining = meets & is_row[row] & is_column[column]
+        if np.array_equal(remaining, meets):
+            return is_row, is_column
+        meets = remaining
+
+
+def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> Grey:
+    """Erase the rules' pixels, except where a thicker or stronger stroke lies on them."""
+    ink = ink.copy()
+    for label in np.flatnonzero(is_rule):
+        left, top, length, height, _ = runs.boxes[label]
+        window = np.s_[max(top - height - 4, 0) : top + 2 * height + 4, left : left + length]
+        on_rule, strip = runs.labels[window] == label, ink[window]
+        strength = np.median((runs.ink[window] * on_rule).max(axis=0))
+        thickness = np.median(((strip > strength * 0.4) & on_rule).sum(axis=0))
+        crossing = cv2.morphologyEx(strip, cv2.MORPH_OPEN, rectangle(1, 1.2 * thickness + 2.5))
+        band = cv2.dilate(on_rule.view(np.uint8), rectangle(1, 3)).view(np.bool_)
+        np.copyto(strip, crossing, where=band & (strip <= _STRONGER * strength))
+    return ink

@@ -1,0 +1,149 @@
+"""Marks in lines, and the spaces between words."""
+
+from bisect import bisect
+from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean, median
+
+import numpy as np
+
+from glyphmatch.imaging.marks import Mark, join, stack, weighted_median
+from glyphmatch.imaging.page import BREAK, Page
+from glyphmatch.imaging.rules import MOST_TILT
+
+# Marks between these multiples of the page's typical height show where its lines run.
+_SHORTEST, _TALLEST = 0.42, 1.7
+_TILT_SAMPLES = 400
+
+
+@dataclass(frozen=True)
+class Line:
+    marks: list[Mark]
+    """From left to right."""
+    height: float
+
+
+def writing_tilt(page: Page) -> float:
+    """The angle in degrees, clockwise, that puts most characters level with others."""
+    marks = [mark for mark in page.marks if _SHORTEST < mark.height / page.height < _TALLEST]
+    if len(marks) < 3:
+        return 0.0
+    xs, ys = np.float32([(mark.x, mark.y) for mark in marks[:_TILT_SAMPLES]]).T / page.height
+    across, down = xs[:, None] - xs, ys[:, None] - ys
+    pairs = (across > 0) & (np.abs(down) < 0.5 + across / 4) & (across < 12)
+    angles = np.arange(-MOST_TILT, MOST_TILT + 0.1, 0.5)
+    misses = down[pairs] - np.float32(np.tan(np.radians(angles)))[:, None] * across[pairs]
+    # A few characters line up at some angle by chance, so a tilt has to earn its place.
+    support = np.exp(-8 * misses**2).sum(axis=1) - 0.03 * np.abs(angles)
+    tilt = float(angles[support.argmax()])
+    return tilt if abs(tilt) >= 2 else 0.0
+
+
+def find_lines(page: Page) -> list[Line]:
+    """From top to bottom. Small marks that belong to no line are left out."""
+    guides, tall, small = [], [], []
+    for group in stack(page.marks, BREAK * page.stroke):
+        whole = join(group)
+        # Two lines may nearly touch, and then their marks must stay apart.
+        for parts in [group] if whole.height < _TALLEST * page.height else [[m] for m in group]:
+            mark = join(parts)
+            if mark.height >= _TALLEST * page.height:
+                tall.append(mark)
+            elif mark.height > _SHORTEST * page.height and not _is_blot(mark, page):
+                guides.append((mark, parts))
+            else:
+                small += parts
+    parts_of = dict(guides)
+    tracks = _follow(list(parts_of))
+    pieces = [piece for mark in tall for piece in _divided(mark, tracks)]
+    if pieces:
+        tracks = _follow([*parts_of, *pieces])
+    members = [[part for mark in track for part in parts_of.get(mark, [mark])] for track in tracks]
+    for mark in small:
+        if (number := _nearest_track(mark, tracks)) is not None:
+            members[number].append(mark)
+    return [
+        Line(sorted(marks, key=lambda mark: mark.x), _height_of(track, page))
+        for track, marks in zip(tracks, members, strict=True)
+    ]
+
+
+def word_starts(lines: list[list[Mark]]) -> list[list[bool]]:
+    """For each character, whether a space comes before it."""
+    gaps = [_gaps(line) for line in lines]
+    everywhere = [gap for line in gaps for gap in line]
+    starts = []
+    for line in gaps:
+        # A short line shows too few gaps to tell which of them is usual.
+        sample = line if len(line) >= 5 else line + everywhere
+        usual = float(np.quantile(sample, 0.4)) if len(sample) > 2 else min([*sample, 0.6])
+        widest_within_word = min(max(1.45 * usual + 0.28, 0.5), usual + 0.8)
+        starts.append([False, *(gap > widest_within_word for gap in line)])
+    return starts
+
+
+def _gaps(line: list[Mark]) -> list[float]:
+    """In character heights. A narrow character owns some of the room on each side of it."""
+    height = median(mark.height for mark in line)
+    return [
+        (after.x - before.x - sum(max(m.width, 0.45 * height) for m in (before, after)) / 2)
+        / height
+        for before, after in pairwise(line)
+    ]
+
+
+def _is_blot(mark: Mark, page: Page) -> bool:
+    return mark.is_blob and mark.height < 0.7 * page.height
+
+
+def _follow(marks: list[Mark]) -> list[list[Mark]]:
+    """Each mark, from the left, continues the track whose last marks it overlaps most."""
+    tracks: list[list[Mark]] = []
+    bands: list[tuple[float, float]] = []
+    for mark in sorted(marks, key=lambda mark: mark.x):
+        overlaps = [_overlap(mark, *band) for band in bands]
+        if max(overlaps, default=0) < 0.35:
+            tracks.append([mark])
+            bands.append((mark.top, mark.bottom))
+        else:
+            best = int(np.argmax(overlaps))
+            tracks[best].append(mark)
+            bands[best] = _band(tracks[best][-3:])
+    return sorted(tracks, key=lambda track: median(mark.y for mark in track))
+
+
+def _band(marks: list[Mark]) -> tuple[float, float]:
+    return fmean(mark.top for mark in marks), fmean(mark.bottom for mark in marks)
+
+
+def _band_near(mark: Mark, track: list[Mark]) -> tuple[float, float]:
+    at = bisect(track, mark.x, key=lambda other: other.x)
+    return _band(track[max(at - 2, 0) : at + 2])
+
+
+def _overlap(mark: Mark, top: float, bottom: float) -> float:
+    return (min(mark.bottom, bottom) - max(mark.top, top)) / min(mark.height, bottom - top)
+
+
+def _nearest_track(mark: Mark, tracks: list[list[Mark]]) -> int | None:
+    bands = (_band_near(mark, track) for track in tracks)
+    offsets = [abs(mark.y - (top + bottom) / 2) / (bottom - top) for top, bottom in bands]
+    return int(np.argmin(offsets)) if min(offsets, default=1) < 1 else None
+
+
+def _divided(mark: Mark, tracks: list[list[Mark]]) -> list[Mark]:
+    """A mark that covers several lines is cut at its thinnest row between each two."""
+    bands = [band for track in tracks if _overlap(mark, *(band := _band_near(mark, track))) > 0.6]
+    ink, cuts = mark.mask.sum(axis=1), {0, mark.height}
+    for above, below in pairwise(bands):
+        distances = np.abs(np.arange(mark.top, mark.bottom) - (above[1] + below[0]) / 2)
+        cuts.add(int(np.argmin(ink + distances / 2)))
+    return [
+        Mark.trimmed(mark.left, mark.top + a, mark.mask[a:b]) for a, b in pairwise(sorted(cuts))
+    ]
+
+
+def _height_of(track: list[Mark], page: Page) -> float:
+    heights = [mark.height for mark in track]
+    own = weighted_median(heights, np.square(heights))
+    return own if len(track) >= 3 else max(own, page.height)
