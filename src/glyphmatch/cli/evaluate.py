@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from glyphmatch.cli import schema
@@ -29,7 +30,8 @@ def main(argv: list[str]) -> int:
         from glyphmatch.cli.job import run_job
 
         job = HydraConfig.get()
-        folder, overrides = Path(job.runtime.output_dir), list(job.overrides.task)
+        folder = Path(job.runtime.output_dir)
+        overrides = cast(list[str], OmegaConf.to_container(job.overrides.task, resolve=False))
         if job.mode == RunMode.MULTIRUN:
             sweep.run(job.job.num, overrides, lambda: run_job(config, overrides, folder, sweep.id))
             return
@@ -39,14 +41,11 @@ def main(argv: list[str]) -> int:
             # Raised through Hydra, it would come with a line of Hydra's own.
             refusals.append(error)
 
-    try:
-        with _hydra_arguments(tidy_arguments(argv)), plain_errors():
-            task()
-            if refusals:
-                raise refusals[0]
-    finally:
-        succeeded = sweep.finish()
-    return 0 if succeeded else 1
+    with _hydra_arguments(tidy_arguments(argv)), sweep.summarised(), plain_errors():
+        task()
+        if refusals:
+            raise refusals[0]
+    return 1 if sweep.failed else 0
 
 
 def config_folder() -> Path:
@@ -65,4 +64,6 @@ def _hydra_arguments(arguments: list[str]) -> Iterator[None]:
         yield
     finally:
         sys.argv = argv
-        os.environ["HYDRA_FULL_ERROR"] = full_error or ""
+        del os.environ["HYDRA_FULL_ERROR"]
+        if full_error is not None:
+            os.environ["HYDRA_FULL_ERROR"] = full_error

@@ -1,14 +1,15 @@
 """From one composed configuration to data, models and a report."""
 
-from dataclasses import asdict
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 
-from glyphmatch.cli.schema import Config, ModelConfig
+from glyphmatch.cli.schema import Config, DatasetConfig, FileConfig, KNNConfig, ModelConfig
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.named import load_dataset
 from glyphmatch.data.splits import Split, make_split
@@ -20,21 +21,21 @@ from glyphmatch.evaluation.trial import Entrant
 from glyphmatch.models.presets import make_model
 from glyphmatch.search.selection import BACKENDS
 
+Parts = Sequence[LabelledImages]
+
 
 def run_job(composed: DictConfig, overrides: list[str], folder: Path, command_id: str) -> Report:
     """Jobs with the same `command_id` in one process share the datasets that they load."""
     config = cast(Config, OmegaConf.to_object(composed))
     _check(config)
     models = config.compare | ({config.model.name: config.model} if config.model else {})
-    if not models:
-        raise GlyphmatchError("There is no model to evaluate: add model=...")
+    if not models or not all(isinstance(model, ModelConfig) for model in models.values()):
+        raise GlyphmatchError("Name a model with model=NAME, or with +model@compare.KEY=NAME.")
     entrants = {key: _entrant(model, config) for key, model in models.items()}
     split = _split(config, _loaded_datasets(command_id))
     if split.name == "official" and any(o.startswith("split.test_fraction=") for o in overrides):
         raise GlyphmatchError("split.test_fraction needs split=random.")
-    notes = []
-    if config.k is not None and not any(hasattr(model, "k") for model in models.values()):
-        notes.append(f"k={config.k} changes nothing, as this model has no neighbours to count.")
+    notes = _idle_options(config, list(models.values()))
     run = Run(config.dataset.name, split, folder, config.figures, asdict(config), notes)
     return evaluate(entrants, run, config.study)
 
@@ -57,6 +58,19 @@ def _check(config: Config) -> None:
         check_choice("study", config.study, STUDIES)
 
 
+def _idle_options(config: Config, models: list[ModelConfig]) -> list[str]:
+    """These are noted and not refused, so that one sweep can cover different models."""
+    notes = []
+    if config.k is not None and not any(hasattr(model, "k") for model in models):
+        notes.append(f"k={config.k} changes nothing, as this model has no neighbours to count.")
+    model = config.model
+    if isinstance(model, KNNConfig) and (model.tuple_size or model.threshold):
+        pairs_by_default = model.name == "pair_match" and model.embedding in (None, "auto")
+        if not (pairs_by_default or model.embedding == "pairs"):
+            notes.append("tuple_size and threshold change nothing without model.embedding=pairs.")
+    return notes
+
+
 def _entrant(settings: ModelConfig, config: Config) -> Entrant:
     options = {key: value for key, value in vars(settings).items() if value is not None}
     name = options.pop("name")
@@ -67,31 +81,34 @@ def _entrant(settings: ModelConfig, config: Config) -> Entrant:
 
 
 @lru_cache(maxsize=1)
-def _loaded_datasets(command_id: str) -> Any:
-    return cache(_load)
+def _loaded_datasets(command_id: str) -> dict[str, Parts]:
+    return {}
 
 
-def _split(config: Config, load: Any) -> Split:
-    dataset = config.dataset
-    source = {key: value for key, value in vars(dataset).items() if key != "max_images"}
+def _split(config: Config, loaded: dict[str, Parts]) -> Split:
+    source = repr((replace(config.dataset, max_images=None), config.data_dir))
+    if source not in loaded:
+        loaded[source] = _load(config.dataset, config.data_dir)
     return make_split(
-        load(data_dir=config.data_dir, **source),
+        loaded[source],
         at_random=config.split.name == "random",
         test_fraction=config.split.test_fraction,
-        max_images=dataset.max_images,
+        max_images=config.dataset.max_images,
         seed=config.seed,
     )
 
 
-def _load(name: str, data_dir: str | None, **file: Any) -> list[LabelledImages]:
-    if not file:
-        return list(load_dataset(name, data_dir and _absolute(data_dir)))
+def _load(dataset: DatasetConfig, data_dir: str | None) -> Parts:
+    if not isinstance(dataset, FileConfig):
+        return load_dataset(dataset.name, _absolute(data_dir) if data_dir else None)
     from glyphmatch.data.files import read_labelled, read_parts
 
-    path, test_path = file.pop("path"), file.pop("test_path")
-    if test_path is None:
-        return read_parts(_absolute(path), **file)
-    return [read_labelled(_absolute(part), **file) for part in (path, test_path)]
+    if not dataset.path:
+        raise GlyphmatchError("dataset.path is empty.")
+    options = {key: getattr(dataset, key) for key in ("transpose", "label_column", "pixel_max")}
+    if not dataset.test_path:
+        return read_parts(_absolute(dataset.path), **options)
+    return [read_labelled(_absolute(path), **options) for path in (dataset.path, dataset.test_path)]
 
 
 def _absolute(path: str) -> str:

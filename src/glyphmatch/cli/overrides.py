@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
+from traceback import walk_tb
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
@@ -39,6 +40,8 @@ def _tidy(argument: str, sweeping: bool) -> str:
     key, equals, value = argument.partition("=")
     if key.startswith("-") and not _HYDRA_FLAG.fullmatch(key):
         raise GlyphmatchError(f"There is no flag {key}; options are written NAME=VALUE, as in k=3.")
+    if key in _GROUPS and value.startswith("["):
+        raise GlyphmatchError(f"{key} takes one name; for several, use -m and no brackets.")
     if key == "+experiment":
         return argument[1:]
     is_hydra_syntax = value in ("", "null") or value[0] in "'\"" or "${" in value
@@ -55,6 +58,11 @@ def plain_errors() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         raise GlyphmatchError(_explain(error)) from error
+    except ValueError as error:
+        *_, (frame, _) = walk_tb(error.__traceback__)
+        if frame.f_globals["__name__"].startswith("hydra."):
+            raise GlyphmatchError(_explain(error)) from error
+        raise
 
 
 def _explain(error: Exception) -> str:

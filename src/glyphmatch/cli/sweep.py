@@ -7,7 +7,8 @@ job that fails or is killed costs only its own result.
 import json
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -41,6 +42,7 @@ class Sweep:
     def __init__(self) -> None:
         # Keeps these records apart from those of an earlier sweep in the same folder.
         self.id = uuid4().hex
+        self.failed: list[JobRecord] = []
 
     def run(self, number: int, overrides: list[str], job: Callable[[], "Report"]) -> None:
         """Run one job, and record its scores or why it failed."""
@@ -58,19 +60,30 @@ class Sweep:
         outcome = ", ".join(f"{score['accuracy']:.2%}" for score in record.scores.values())
         print(f"{record.title}: {outcome or 'failed'}", file=sys.stderr)
 
-    def finish(self) -> bool:
-        """Print and write the summary, if a sweep ran. Returns whether no job failed."""
-        folder, SweepStart.folder = SweepStart.folder, None
-        paths = self._records(folder).glob("*.json") if folder else ()
+    @contextmanager
+    def summarised(self) -> Iterator[None]:
+        """If a sweep starts inside, end with a summary of whatever finished, however it stops."""
+        SweepStart.folder = None
+        try:
+            yield
+        except Exception as error:
+            if SweepStart.folder is None or isinstance(error, GlyphmatchError | OSError):
+                raise
+            reason = str(error).strip().partition("\n")[0].rstrip(".:")
+            raise GlyphmatchError(f"The launcher stopped: {reason}.") from error
+        finally:
+            if SweepStart.folder is not None:
+                self._summarise(SweepStart.folder)
+
+    def _summarise(self, folder: Path) -> None:
+        paths = self._records(folder).glob("*.json")
         records = [JobRecord(**json.loads(path.read_text())) for path in paths]
-        if not (folder and records):
-            return True
         records.sort(key=lambda record: record.number)
-        print(summarise(records, folder))
-        failed = [record for record in records if record.error]
-        for record in failed:
+        if records:
+            print(summarise(records, folder), flush=True)
+        self.failed = [record for record in records if record.error]
+        for record in self.failed:
             print(f"glyphmatch: {record.title} failed: {record.error}", file=sys.stderr)
-        return not failed
 
     def _records(self, folder: Path) -> Path:
         return folder / ".jobs" / self.id
@@ -84,4 +97,8 @@ class Sweep:
 
 def _settings(overrides: list[str]) -> dict[str, str]:
     parsed = OverridesParser.create().parse_overrides(overrides)
-    return {override.key_or_group: str(override.value()) for override in parsed}
+    return {override.key_or_group: _as_text(override.value()) for override in parsed}
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)

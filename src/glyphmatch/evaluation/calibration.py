@@ -30,4 +30,4 @@ def calibration(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> di
 def errors_left(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> NDArray[np.int64]:
     """At position i, the errors that remain once the i least confident answers are set aside."""
     wrong = ~right[np.argsort(confidence, kind="stable")]
-    return np.cumsum(wrong[::-1])[::-1]
+    return np.cumsum(wrong[::-1].astype(np.int64))[::-1]

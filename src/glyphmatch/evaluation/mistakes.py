@@ -57,7 +57,7 @@ def _nearest(trial: Trial, rows: NDArray[np.int64]) -> list[LabelledImages]:
         model = KNNClassifier(backend="plain", pixel_max=255).fit(train.images, train.labels)
     own = trial.decision.neighbours
     if isinstance(model, KNNClassifier) and (own is None or own.shape[1] < count):
-        found = np.asarray(model.kneighbors(images, count, return_distance=False))
+        found = np.asarray(model.kneighbors(images, count, return_distance=False), np.int64)
     else:
         assert own is not None
         found = own[rows, :count].cpu().numpy()

@@ -53,6 +53,8 @@ def summarise(jobs: list[JobRecord], folder: Path) -> str:
     closing = f"Results are in {folder}"
     scores = _scores(jobs, swept)
     if not scores:
+        for earlier in ("summary.csv", "summary.png"):
+            (folder / earlier).unlink(missing_ok=True)
         return closing
     keys = [key for key in scores[0][0] if key != "seed"]
     groups = _grouped(scores, keys)

@@ -66,7 +66,7 @@ class Trial:
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
-        return np.equal(self.predicted, self.split.test.labels)
+        return np.asarray(self.predicted == self.split.test.labels)
 
     @cached_property
     def confidence(self) -> NDArray[np.float64] | None:

@@ -1,0 +1,188 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from dataset_files import noisy_classes, save_npz
+
+from glyphmatch.cli.evaluate import config_folder
+from glyphmatch.cli.main import main
+from glyphmatch.data.named import DATASETS
+from glyphmatch.models.presets import MODELS
+
+SMALL = "dataset.max_images=600"
+PICTURES = {"confusion.png", "examples.png", "mistakes.png"}
+
+
+def modules_after(*arguments, cwd):
+    program = (
+        "import sys, atexit; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
+        "from glyphmatch.cli.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", program, *arguments]
+    return subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, check=True
+    ).stderr.split()
+
+
+def test_the_default_run(evaluate):
+    run = evaluate("")
+    results, predictions = run.json(), run.csv()
+    assert 0.93 < results["accuracy"] == results["correct"] / 2000 < 0.94
+    assert results["classes"] == list(range(10))
+    assert results["config"]["dataset"]["name"] == "mnist_sample"
+    assert results["versions"]["torch"] == torch.__version__.partition("+")[0]
+    confusion = np.zeros((10, 10), int)
+    for row in predictions:
+        confusion[int(row["label"]), int(row["predicted"])] += 1
+    assert results["confusion"] == confusion.tolist()
+    assert float(run.csv("per_class.csv")[8]["recall"]) == confusion[8, 8] / confusion[8].sum()
+    assert run.pictures == PICTURES
+    for words in (f"{results['accuracy']:.2%}", "95% interval", "route", "sample", "dataset=mnist"):
+        assert words in run.out
+
+
+def test_a_run_imports_only_what_it_needs_and_makes_its_own_folder(tmp_path):
+    modules = modules_after("evaluate", SMALL, cwd=tmp_path)
+    assert not {"torchvision", "sklearn", "matplotlib"} & set(modules)
+    assert len(list(tmp_path.glob("outputs/*/*/confusion.png"))) == 1
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["evaluate", "--help"]])
+def test_help_does_not_import_torch(tmp_path, arguments):
+    assert "torch" not in modules_after(*arguments, cwd=tmp_path)
+
+
+def test_an_unknown_command_is_refused(capsys):
+    assert main(["evalute"]) == 1
+    assert "evaluate, read, train" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("model", "k", "correct"), [("l2", 3, 9705), ("l1", 1, 9631)])
+def test_mnist_gives_the_right_answers(evaluate, data_dir, device, model, k, correct):
+    line = f"dataset=mnist model={model} k={k} device={device} figures=false"
+    run = evaluate(line, f"data_dir={data_dir}")
+    assert run.json()["correct"] == correct
+    assert run.pictures == set()
+
+
+def test_only_the_seed_changes_the_predictions(evaluate, device):
+    line = f"{SMALL} split=random split.test_fraction=0.25 figures=false"
+    first = evaluate(f"{line} seed=1 device={device}")
+    plain = evaluate(f"{line} seed=1 device=cpu backend=plain batch_size=7")
+    assert (plain.json()["route"], plain.json()["total"]) == ("plain", 150)
+    assert first.csv() == plain.csv() != evaluate(f"{line} seed=2").csv()
+
+
+def test_every_dataset_and_model_has_a_config(evaluate):
+    def choices(group):
+        return {path.stem for path in (config_folder() / group).iterdir()}
+
+    assert choices("model") == set(MODELS)
+    assert choices("dataset") == {*DATASETS, "file", "emnist_letters_26000"}
+    for name in DATASETS:
+        assert f"name: {name}\n" in evaluate(f"dataset={name} --cfg job").out
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "model=pair_match model.tuple_size=3 model.threshold=100",
+        "model=l1 model.embedding=deskewed",
+        "model=l2 model.normalise=true",
+        "model=svm model.embedding=gradients model.C=10",
+        "model=ntuple_memory model.tuple_size=10 model.min_count=2",
+    ],
+)
+def test_options_reach_the_model(evaluate, line):
+    run = evaluate(f"{SMALL} {line}")
+    results = run.json()
+    for option in line.split()[1:]:
+        name, value = option.removeprefix("model.").split("=")
+        assert str(results["options"][name]).lower().removesuffix(".0") == value
+    assert results["accuracy"] > 0.7
+    assert run.pictures == PICTURES
+
+
+def test_the_accurate_model_reports_its_confidence(evaluate):
+    run = evaluate(f"{SMALL} model=accurate")
+    confidence, right = (
+        np.array([float(row[column]) for row in run.csv()]) for column in ("confidence", "correct")
+    )
+    brier = run.json()["calibration"]["brier"]
+    assert brier == pytest.approx(np.mean((confidence - right) ** 2), abs=1e-5)
+    assert run.pictures == PICTURES | {"set_aside.png"}
+
+
+def test_idle_options_and_the_iteration_cap_are_reported(evaluate):
+    run = evaluate(f"{SMALL} model=svm model.max_iter=2 k=3 figures=false")
+    assert "k=3 changes nothing" in run.out
+    assert run.json()["warnings"][0] in run.out
+    assert "change nothing" in evaluate(f"{SMALL} model=l2 model.threshold=9 figures=false").out
+
+
+def test_unknown_test_labels_count_as_errors(evaluate):
+    run = evaluate(evaluate.files(noisy_classes(["a", "c"], 5, 1), noisy_classes([*"acb"], 4, 2)))
+    results = run.json()
+    assert (results["classes"], results["correct"], results["total"]) == ([*"abc"], 8, 12)
+    assert "such as 'b'" in run.out
+
+
+def test_odd_labels_stay_text(evaluate):
+    labels = ["=1+1", "+", 'a,"b"', "$x^$", "中", "two\nlines", "\x1b[2J"]
+    train, test = noisy_classes(labels, 3, 1), noisy_classes(labels[::-1], 2, 2)
+    run = evaluate(evaluate.files(train, test))
+    assert run.json()["classes"] == sorted(labels)
+    assert {row["label"] for row in run.csv()} == {"'=1+1", *labels[1:]}
+    assert "\x1b" not in run.out
+    assert run.pictures == PICTURES
+
+
+@pytest.mark.parametrize(
+    ("classes", "model"), [(1, "l2"), (1, "svm"), (1, "accurate"), (300, "l1")]
+)
+def test_one_class_and_hundreds(evaluate, classes, model):
+    parts = (noisy_classes(range(classes), 2, seed, side=12) for seed in (1, 2))
+    run = evaluate(f"{evaluate.files(*parts)} model={model}")
+    assert (run.json()["accuracy"], len(run.json()["confusion"])) == (1, classes)
+    assert run.pictures >= PICTURES
+
+
+def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path):
+    save_npz(tmp_path / "Übung (1), a=b's.npz", noisy_classes(range(4), 10, 1))
+    run = evaluate("dataset=file hydra.job.chdir=true", "dataset.path=Übung (1), a=b's.npz")
+    assert (run.json()["split"], run.json()["total"]) == ("random", 4)
+    assert "no test part" in run.out
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("k=abc", "k must be a whole number, not 'abc'"),
+        ("k=0", "at least 1"),
+        ("k=10001", "more than the 10,000"),
+        ("k=1,3", "add -m"),
+        ("-m k=1,abc", "k must be a whole number"),
+        ("k=${nowhere}", "nowhere"),
+        ("modle=l2", "did you mean model?"),
+        ("--k=3", "no flag --k"),
+        ("mnist", "write NAME=VALUE"),
+        ("model=l3", "model must be one of"),
+        ("model=null", "Config group"),
+        ("model=[l1,l2]", "takes one name"),
+        ("model.C=2", "no option model.C"),
+        ("figures=maybe", "true or false"),
+        ("device=cuda:99", "cuda:99"),
+        ("model=svm backend=fast", "backend must be one of"),
+        ("split.test_fraction=0.2", "needs split=random"),
+        ("split=random split.test_fraction=1", "between 0 and 1"),
+        ("dataset=file", "dataset.path needs a value"),
+        ("dataset=file dataset.path=absent.npz", "absent.npz"),
+        ("hydra.run.dir=/dev/null/run", "/dev/null/run"),
+    ],
+)
+def test_bad_input_gets_one_sentence(evaluate, line, words):
+    run = evaluate(line)
+    assert (run.status, run.out, run.err.count("\n")) == (1, "", 1)
+    assert words in run.err
