@@ -20,6 +20,11 @@ def kernel(function: Function) -> Function:
         return cast(Function, njit(**options)(function))
 
 
+def inlined(function: Function) -> Function:
+    """A part of a kernel that must see its caller's constants as constants."""
+    return cast(Function, njit(inline="always")(function))
+
+
 @cache
 def _announce_compiling() -> None:
     logging.getLogger(__name__).warning("Compiling for this CPU; later runs skip this step.")

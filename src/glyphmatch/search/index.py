@@ -11,9 +11,13 @@ from torch import Tensor
 from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
 from glyphmatch.search import keys
-from glyphmatch.search.route import METRICS, ROW_ALIGNMENT
-from glyphmatch.search.selection import BACKENDS, choose_route
+from glyphmatch.search.cuda import KernelError
+from glyphmatch.search.cuda.memory import storage_device
+from glyphmatch.search.cuda.streaming import StreamingRoute
+from glyphmatch.search.route import METRICS, ROW_ALIGNMENT, Route
+from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
 from glyphmatch.tensors import GrowingTensor, as_tensor, new_zeros, value_range
+from glyphmatch.threads import blocks
 
 # The widest rows whose squared distance fits an int32.
 MAX_WIDTH = 32_768
@@ -56,9 +60,9 @@ class Index:
             raise GlyphmatchError("An index needs at least one reference row.")
         if not 1 <= self.width <= MAX_WIDTH:
             raise GlyphmatchError(f"Rows must have 1 to {MAX_WIDTH:,} columns, not {self.width:,}.")
-        self._stored = GrowingTensor(_padded_copy(rows, self.device))
-        route = choose_route(self.metric, self.device, self.backend)
-        self._route = route(self.metric, self._stored.rows, self.width)
+        home = storage_device(len(rows) * _padded(self.width), self.device)
+        self._stored = GrowingTensor(_padded_copy(rows, home))
+        self._start(choose_route(self.metric, self.device, self.backend))
         self._adding = Lock()
 
     def __len__(self) -> int:
@@ -79,9 +83,15 @@ class Index:
 
     def add(self, rows: Any) -> None:
         """Append references. They are numbered on from the present ones."""
-        padded = _padded_copy(self._matching_rows(rows, "new rows"), self.device)
+        new = self._matching_rows(rows, "new rows")
         with self._adding:
-            self._stored.append(padded)
+            held = self._stored.rows
+            needed = (len(held) + len(new)) * held.shape[1]
+            home = storage_device(needed, held.device, held=held.numel())
+            if home != held.device:
+                self._stored = GrowingTensor(held.to(home))
+                self._start(self._route_class)
+            self._stored.append(_padded_copy(new, home))
             self._route.extend(self._stored.rows)
 
     def search(
@@ -108,14 +118,39 @@ class Index:
         if batch_size is None:
             batch_size = self._route.batch_size(k)
         step = check_integer("batch_size", batch_size, 1)
-        distances, indices = new_zeros((2, len(rows), k), torch.int64, self.device)
-        for start in range(0, len(rows), step):
-            batch = slice(start, start + step)
-            nearest = self._route.nearest(_padded_copy(rows[batch], self.device), k)
-            distances[batch], indices[batch] = keys.unpack(nearest)
+        results = None
+        for batch in blocks(len(rows), step):
+            nearest = self._nearest(_padded_copy(rows[batch], self.device), k)
+            if len(nearest) == len(rows):
+                results = keys.unpack(nearest)
+            else:
+                results = results or self._blank_results(len(rows), k)
+                results[0][batch], results[1][batch] = keys.unpack(nearest)
             if progress:
                 progress(len(nearest))
-        return distances, indices
+        return results or self._blank_results(0, k)
+
+    def _blank_results(self, count: int, k: int) -> tuple[Tensor, Tensor]:
+        shape = (count, k)
+        return new_zeros(shape, torch.int64, self.device), new_zeros(
+            shape, torch.int64, self.device
+        )
+
+    def _start(self, route: type[Route]) -> None:
+        rows = self._stored.rows
+        self._route_class = route
+        self._route: Route = (
+            route(self.metric, rows, self.width)
+            if rows.device == self.device
+            else StreamingRoute(self.metric, rows, self.width, route, self.device)
+        )
+
+    def _nearest(self, queries: Tensor, k: int) -> Tensor:
+        try:
+            return self._route.nearest(queries, k)
+        except KernelError as error:  # Some kernels are only compiled when a search needs them.
+            self._start(fall_back(self.metric, self.device, error))
+            return self._route.nearest(queries, k)
 
     def _matching_rows(self, values: Any, name: str) -> Tensor:
         rows = _byte_rows(values, name)
@@ -153,8 +188,12 @@ def _byte_rows(values: Any, name: str) -> Tensor:
     return as_bytes
 
 
+def _padded(width: int) -> int:
+    return width + -width % ROW_ALIGNMENT
+
+
 def _padded_copy(rows: Tensor, device: torch.device) -> Tensor:
     count, width = rows.shape
-    padded = new_zeros((count, width + -width % ROW_ALIGNMENT), torch.uint8, device)
+    padded = new_zeros((count, _padded(width)), torch.uint8, device)
     padded[:, :width] = rows
     return padded

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from glyphmatch.search.plain import PlainRoute
 from glyphmatch.search.route import Route
+from glyphmatch.tensors import new_zeros
 
 BACKENDS = ("auto", "plain")
 
@@ -19,19 +20,21 @@ def choose_route(metric: str, device: torch.device, backend: str) -> type[Route]
     return PlainRoute if backend == "plain" else _fastest_sound_route(metric, device)
 
 
+def fall_back(metric: str, device: torch.device, error: Exception) -> type[Route]:
+    """Say why the fast route is not used, and give the one that is."""
+    reason = str(error).strip().partition("\n")[0] or type(error).__name__
+    _log.warning("Using the plain route for %s on %s: %s", metric, device, reason)
+    return PlainRoute
+
+
 @cache
 def _fastest_sound_route(metric: str, device: torch.device) -> type[Route]:
     try:
         route = _fast_route(device)
-        if _agrees_with_plain(route, metric, device):
-            return route
-        reason = "its answers differ from the plain route's"
+        _compare_with_plain(route, metric, device)
     except Exception as error:  # A missing or failing compiler can raise anything.
-        reason = f"{type(error).__name__}: {str(error).strip().splitlines()[:1]}"
-    _log.warning(
-        "Using the plain route for %s on %s; the fast one failed: %s", metric, device, reason
-    )
-    return PlainRoute
+        return fall_back(metric, device, error)
+    return route
 
 
 def _fast_route(device: torch.device) -> type[Route]:
@@ -44,21 +47,26 @@ def _fast_route(device: torch.device) -> type[Route]:
     return NumbaRoute
 
 
-def _agrees_with_plain(route: type[Route], metric: str, device: torch.device) -> bool:
-    rows = _hard_rows(metric).to(device)
-    references, queries, width = rows[:-3], rows[-37:], rows.shape[1]
-    fast, plain = route(metric, references, width), PlainRoute(metric, references, width)
-    return all(
-        torch.equal(fast.nearest(batch, k), plain.nearest(batch, k))
-        for batch, k in ((queries, 1), (queries, 5), (queries[:1], 5))
-    )
+def _compare_with_plain(route: type[Route], metric: str, device: torch.device) -> None:
+    # A GPU needs many more rows before each of its programs runs through several tiles.
+    count, width, queries = (40_000, 320, 150) if device.type == "cuda" else (300, 64, 37)
+    rows = _hard_rows(metric, count, width).to(device)
+    fast, plain = route(metric, rows[:-3], width), PlainRoute(metric, rows[:-3], width)
+    expected = plain.nearest(rows[-queries:], 5)
+    for batch, k in ((queries, 1), (queries, 5), (1, 5)):
+        if not torch.equal(fast.nearest(rows[-batch:], k), expected[-batch:, :k]):
+            raise ArithmeticError(f"the {route.name} route's answers differ from it")
 
 
-def _hard_rows(metric: str) -> Tensor:
+def _hard_rows(metric: str, count: int, width: int) -> Tensor:
     """Repeated rows, and the values on which 8-bit multiplication saturates or changes sign."""
-    values = [0, 1, 2, 3] if metric == "match" else [0, 1, 127, 128, 254, 255]
-    rows = np.random.default_rng(0).choice(values, (150, 128)).astype(np.uint8)
-    rows[-6:-1] = rows[:5]
-    rows[7] = rows[-1] = values[-1]
-    rows[8] = rows[-2] = 0
-    return torch.from_numpy(rows)
+    values = np.array([0, 1, 2, 3] if metric == "match" else [0, 1, 127, 128, 254, 255], np.uint8)
+    rows = new_zeros((count, width), torch.uint8, torch.device("cpu"))
+    drawn = rows.numpy()
+    drawn[:] = values[
+        np.random.default_rng(0).integers(len(values), size=rows.shape, dtype=np.uint8)
+    ]
+    drawn[-6:-1] = drawn[:5]
+    drawn[7] = drawn[-1] = values[-1]
+    drawn[8] = drawn[-2] = 0
+    return rows

@@ -12,7 +12,7 @@ from torch import Tensor
 from glyphmatch.search.cpu import layout, shortlist
 from glyphmatch.search.cpu.layout import Bytes, Rows
 from glyphmatch.search.cpu.references import Derived, ReferenceLayout
-from glyphmatch.search.cpu.scan import CHUNK, new_state, scanner
+from glyphmatch.search.cpu.scan import CHUNK, Bound, new_best, new_sieve, scanner
 from glyphmatch.search.cpu.summaries import Summariser, summary_size
 from glyphmatch.search.cpu.tiles import DIFFERENCES, PANEL, SQUARES
 from glyphmatch.search.route import Route
@@ -134,30 +134,20 @@ class NumbaRoute(Route):
     def _scan(
         self, prepared: _Prepared, queries: Bytes, chunks: NDArray[np.int64], k: int, stop: Event
     ) -> NDArray[np.int64]:
-        operation, gain, margin = prepared.operation, 0.0, 0.0
-        rows = summary_rows = layout.query_rows(operation, queries, self.width)
+        rows = layout.query_rows(prepared.operation, queries, self.width)
+        bound = Bound(prepared.rows, rows, 0.0, 0.0)
         if summariser := prepared.summariser:
             summaries = aligned_zeros((len(queries), summariser.padded_size))
             summariser.write(queries, summaries)
-            summary_rows = layout.query_rows(operation, summaries, summariser.size)
-            gain, margin = summariser.gain, summariser.margin
-        state, scan = new_state(len(queries), k), scanner(operation)
+            summary_rows = layout.query_rows(prepared.operation, summaries, summariser.size)
+            bound = Bound(prepared.summary_rows, summary_rows, summariser.gain, summariser.margin)
+        scan, best, sieve = scanner(prepared.operation), new_best(len(queries), k), new_sieve()
         for run in blocks(len(chunks), max(1, _WORK_BETWEEN_INTERRUPTS // (queries.size * CHUNK))):
             if stop.is_set():
                 break
-            scan(
-                prepared.rows,
-                rows,
-                prepared.summary_rows,
-                summary_rows,
-                gain,
-                margin,
-                chunks[run],
-                k,
-                state,
-            )
-        state.shortlists.sort()
-        return state.shortlists[:, :k]
+            scan(prepared.rows, rows, bound, chunks[run], best, sieve)
+        best.shortlists.sort()
+        return best.shortlists[:, :k]
 
 
 @lru_cache(maxsize=16)

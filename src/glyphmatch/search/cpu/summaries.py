@@ -91,7 +91,7 @@ def _principal_directions(centred: Tensor, count: int, rng: np.random.Generator)
 
 
 def _column_groups(centred: Tensor, count: int, rng: np.random.Generator) -> Tensor:
-    """0/1 rows that share out the columns, so that those which rise and fall together are summed."""
+    """0/1 rows that share out the columns, summing those that rise and fall together."""
     columns = centred[: len(centred) // 2 + 1].T
     spread = columns.abs().mean(dim=1).double().numpy() + 1e-6
     seeds = rng.choice(len(columns), count, replace=False, p=spread / spread.sum())

@@ -237,4 +237,4 @@ def lowest_set_bit(typing: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
         return builder.cttz(arguments[0], vectors.I1(1))
 
-    return types.int64(types.int64), generate
+    return types.int64(types.uint64), generate

@@ -1,0 +1,57 @@
+"""`Index` beside its peers on MNIST: 10,000 queries against 60,000 references."""
+
+import argparse
+import sys
+from functools import partial
+
+import torch
+from inputs import Bytes, mnist, rows_for
+from peers import installed_peers, share_right
+from timing import settled, timed
+
+from glyphmatch import Index
+from glyphmatch.search.route import METRICS
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python scripts/benchmark", description=__doc__)
+    parser.epilog = "Other benchmarks: python scripts/benchmark survey|cuda|svm|accurate|reading."
+    parser.add_argument("--data-dir", help="where MNIST is, or is downloaded to")
+    parser.add_argument("--metric", nargs="+", choices=METRICS, default=METRICS)
+    parser.add_argument("--k", nargs="+", type=int, default=[1, 28])
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    options = parser.parse_args(argv)
+    torch.set_num_threads(options.threads)
+    images = mnist(options.data_dir)
+    print(f"{len(images[1]):,} queries, {len(images[0]):,} references, {options.threads} threads")
+    for metric in options.metric:
+        compare(*rows_for(metric, *images), metric, options.k)
+    if sys.platform == "linux":
+        import resource
+
+        print(f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
+
+
+def compare(references: Bytes, queries: Bytes, metric: str, ks: list[int]) -> None:
+    first, _ = timed(lambda: Index(references, metric).search(queries[:64]))
+    build, index = settled(lambda: Index(references, metric), 0.3)
+    print(f"\n{metric}: route {index.route}; first call, compiling or loading, {first:.2f} s")
+    print(f"  {'':12}{'build':>9}" + "".join(f"{f'k={k}':>11}{'ratio':>8}{'right':>7}" for k in ks))
+    ours = {k: settled(partial(index.search, queries, k)) for k in ks}
+    del index
+    print(f"  {'glyphmatch':12}{build:7.3f} s" + "".join(f"{ours[k][0]:9.3f} s{'':15}" for k in ks))
+    leads = {k: [] for k in ks}
+    for name, peer in installed_peers(metric).items():
+        peer(references[:256], metric)(queries[:64], 1)
+        build, search = timed(partial(peer, references, metric))
+        line = f"  {name:12}{build:7.3f} s"
+        for k, (our_seconds, (exact, _)) in ours.items():
+            seconds, rows = settled(partial(search, queries, k), 3)
+            right = share_right(references, queries, metric, rows, exact.numpy())
+            line += f"{seconds:9.3f} s{seconds / our_seconds:7.1f}x{right:7.0%}"
+            leads[k].append((seconds / our_seconds, name))
+        del search
+        print(line, flush=True)
+    for k in filter(leads.get, ks):
+        lead, name = min(leads[k])
+        print(f"  k={k}: {lead:.1f}x faster than the fastest peer, {name}")
