@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, read_labelled
@@ -111,7 +110,7 @@ def _read_data(options: Namespace, model: Classifier | None = None) -> LabelledI
         raise GlyphmatchError(f"{path} is not a file, a folder or one of {', '.join(DATASETS)}.")
     if path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES:
         raise GlyphmatchError(f"{path} is an image, so say what is written on it with --text.")
-    return read_labelled(path, **for_files)
+    return read_labelled(path, cut_out=model is not None, **for_files)
 
 
 def _read_sheet(path: Path, text: str, model: Classifier | None) -> LabelledImages:
@@ -121,7 +120,7 @@ def _read_sheet(path: Path, text: str, model: Classifier | None) -> LabelledImag
         raise GlyphmatchError(f"--text goes with one image file, and {path} is not one.")
     # Shells pass on a \n between quotes as two characters.
     images, labels = cut_sheet(path, text.replace("\\n", "\n"), model)
-    return LabelledImages(images, np.asarray(labels))
+    return LabelledImages(images, labels)
 
 
 def _check_output(output: Path, sheet: Path, data: Path) -> None:

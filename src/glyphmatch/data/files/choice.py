@@ -27,6 +27,7 @@ def read_labelled(
     transpose: bool | None = None,
     label_column: str | int | None = None,
     pixel_max: float | None = None,
+    cut_out: bool = False,
 ) -> LabelledImages:
     """The labelled images in a file or folder; the training part, where it has two.
 
@@ -36,9 +37,11 @@ def read_labelled(
             files and of files named like EMNIST's are taken to be.
         label_column: a CSV's column of labels: a name, a position from 1, "first" or "last".
         pixel_max: the value of full ink. By default 1 if no pixel is above 1, else 255.
+        cut_out: cut even a folder's small, clean images as `read` would, which is slower.
     """
     with _blamed_on(path):
-        return next(_stored_parts(Path(path), label_column)).upright(transpose, pixel_max)
+        parts = _stored_parts(Path(path), label_column, cut_out)
+        return next(parts).upright(transpose, pixel_max)
 
 
 def read_parts(
@@ -50,11 +53,11 @@ def read_parts(
 ) -> list[LabelledImages]:
     """Like `read_labelled`, but [training part, test part] where the file or folder has both."""
     with _blamed_on(path):
-        parts = _stored_parts(Path(path), label_column)
+        parts = _stored_parts(Path(path), label_column, cut_out=False)
         return [part.upright(transpose, pixel_max) for part in parts]
 
 
-def _stored_parts(path: Path, label_column: str | int | None) -> Iterator[Stored]:
+def _stored_parts(path: Path, label_column: str | int | None, cut_out: bool) -> Iterator[Stored]:
     path = path.expanduser()
     name = path.name.lower()
     if not (path.is_file() or path.is_dir()):
@@ -66,7 +69,7 @@ def _stored_parts(path: Path, label_column: str | int | None) -> Iterator[Stored
     elif path.is_dir():
         from glyphmatch.data.files.folder import class_roots, read_folder
 
-        yield from map(read_folder, class_roots(path))
+        yield from (read_folder(root, cut_out) for root in class_roots(path))
     elif name.endswith(".npz"):
         yield from read_npz(path)
     elif name.endswith(".mat"):

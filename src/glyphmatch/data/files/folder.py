@@ -11,10 +11,12 @@ from glyphmatch.data.files.labels import parse_labels
 from glyphmatch.data.files.stored import SAMPLE_SHEET_SUFFIX, Stored, check_size
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES, read_pages
-from glyphmatch.imaging.normalise import frame_glyph
+from glyphmatch.imaging.framing import SIDE
+from glyphmatch.imaging.normalise import frame_glyph, normalise
 
 _PART_NAMES = ({"train", "training"}, {"test", "testing"})
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini"}
+_LARGEST_TILE = 64
 
 _log = logging.getLogger(__name__)
 
@@ -28,12 +30,12 @@ def class_roots(root: Path) -> list[Path]:
     return [train[0], *filter(_folders, test[:1])]
 
 
-def read_folder(root: Path) -> Stored:
+def read_folder(root: Path, cut_out: bool) -> Stored:
     files = [file for folder in _folders(root) for file in _class_files(folder)]
     check_size(len(files))
     images, labels = [], []
     for file in tqdm(files, "Reading", unit="file", disable=None, leave=False, delay=0.5):
-        glyphs = _glyphs(file)
+        glyphs = _glyphs(file, cut_out)
         images += glyphs
         labels += [file.parent.name] * len(glyphs)
     if not images:
@@ -72,13 +74,13 @@ def _class_files(folder: Path) -> list[Path]:
     return entries
 
 
-def _glyphs(file: Path) -> list[NDArray[np.uint8]]:
+def _glyphs(file: Path, cut_out: bool) -> list[NDArray[np.uint8]]:
     """A glyph for each page. A file without an image's extension is tried, but need not be one."""
     is_named_image = file.suffix.lower() in IMAGE_SUFFIXES
     if not (is_named_image or file.is_file()):
         return []
     try:
-        glyphs = [frame_glyph(page) for page in read_pages(file)]
+        glyphs = [frame_glyph(page) if cut_out else _glyph(page) for page in read_pages(file)]
     except GlyphmatchError as error:
         if is_named_image:
             raise
@@ -87,6 +89,16 @@ def _glyphs(file: Path) -> list[NDArray[np.uint8]]:
     if not all(glyph.any() for glyph in glyphs):
         _log.warning("%s shows no character, and is learnt as a blank.", file)
     return glyphs
+
+
+def _glyph(page: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """A dataset's small, clean tiles skip the search for writing, which is most of the work."""
+    edge = np.concatenate([page[0], page[-1], page[:, 0], page[:, -1]])
+    is_dark, is_light = (np.mean(edge == level) > 0.8 for level in (0, 255))
+    if max(page.shape) > _LARGEST_TILE or not (is_dark or is_light):
+        return frame_glyph(page)
+    tile = 255 - page if is_light else page
+    return tile if tile.shape == (SIDE, SIDE) else normalise(tile[None])[0]
 
 
 def _some(files: list[Path]) -> str:

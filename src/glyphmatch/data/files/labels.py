@@ -13,7 +13,8 @@ from glyphmatch.errors import GlyphmatchError
 MAX_LABEL_LENGTH = 100
 
 # 7, as spreadsheets, pandas and numpy.savetxt write it. A name such as 007 is not a number.
-_WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9][.,][0-9]+[eE]\+0?[0-9]")
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9]([.,][0-9]+)?[eE]\+0?[0-9]")
+_FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
 
 def clean_labels(labels: NDArray[Any], count: int) -> NDArray[Any]:
@@ -68,6 +69,7 @@ def named(labels: NDArray[Any], names: Mapping[int, Any]) -> NDArray[Any]:
 
 
 def spelled_integer(text: str) -> int | None:
+    text = text.translate(_FULL_WIDTH_DIGITS)
     if _WHOLE_NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return int(number)
     return None

@@ -1,7 +1,9 @@
 """Reading a whole table, and checking what had to be assumed about it."""
 
 import gzip
+import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.data.files.emnist import as_emnist
-from glyphmatch.data.files.labels import parse_labels
+from glyphmatch.data.files.labels import parse_labels, spelled_integer
 from glyphmatch.data.files.stored import Stored, check_size
-from glyphmatch.data.files.table.cells import numbers_in
+from glyphmatch.data.files.table.cells import number, numbers_in
 from glyphmatch.data.files.table.columns import HOW_TO_CHOOSE, Columns, find_columns
 from glyphmatch.data.files.table.head import Head, read_head
 from glyphmatch.data.files.table.rows import RowReader
@@ -24,6 +26,8 @@ MAX_LINE_LENGTH = 4 << 20
 _HEAD_LINES = 1000
 _HEAD_CHARACTERS = 4 << 20
 _MOST_CLASSES_OF_ONE_IMAGE = 100
+_MOST_SLIPS = 3
+_NO_VALUE = ("na", "null", "none", "inf", "-inf")
 
 
 def read_table(path: Path, label_column: str | int | None) -> Stored:
@@ -37,9 +41,11 @@ def read_table(path: Path, label_column: str | int | None) -> Stored:
             )
         columns = find_columns(head, "last")
         pixels, labels = _read_rows(path, head, columns)
-    parsed = parse_labels(labels)
-    _check_labels(parsed, columns)
-    return as_emnist(Stored(pixels.reshape(-1, *columns.shape), parsed), path)
+    if columns.label_is_assumed:
+        _check_not_row_names(labels, columns.label)
+    if label_column is None:
+        _check_no_stray_label(labels)
+    return as_emnist(Stored(pixels.reshape(-1, *columns.shape), parse_labels(labels)), path)
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -87,14 +93,24 @@ def _labels_seem_last(pixels: NDArray[Any], labels: list[str], columns: Columns)
     )
 
 
-def _check_labels(labels: NDArray[Any], columns: Columns) -> None:
-    classes = np.unique(labels).tolist()
-    where = f"Column {columns.label + 1:,}"
-    if columns.label_is_assumed and len(classes) == len(labels) > _MOST_CLASSES_OF_ONE_IMAGE:
+def _check_not_row_names(labels: list[str], column: int) -> None:
+    if len(set(labels)) == len(labels) > _MOST_CLASSES_OF_ONE_IMAGE:
         raise GlyphmatchError(
-            f"{where} differs in every row, so it seems to hold names or row numbers and not "
-            f"labels; {HOW_TO_CHOOSE}."
+            f"Column {column + 1:,} differs in every row, so it seems to hold names or row numbers "
+            f"and not labels; {HOW_TO_CHOOSE}."
         )
-    values = numbers_in(classes) if labels.dtype.kind == "U" else []
-    if columns.label_is_assumed and len(values) == len(classes) and any(v % 1 for v in values):
-        raise GlyphmatchError(f"{where} holds fractions and not labels; {HOW_TO_CHOOSE}.")
+
+
+def _check_no_stray_label(labels: list[str]) -> None:
+    """Among numbers and single characters, a slip would silently become a class."""
+    counts = Counter(labels)
+    others = [label for label in counts if len(label) > 1 and spelled_integer(label) is None]
+    is_rare = sum(counts[label] for label in others) < len(labels) / 4
+    for label in others:
+        is_fraction = number(label) % 1 > 0
+        is_slip = label.lower() in _NO_VALUE or (counts[label] == 1 and re.search(r"\d", label))
+        if is_fraction or (is_slip and is_rare and len(others) <= _MOST_SLIPS):
+            raise GlyphmatchError(
+                f"Image {labels.index(label) + 1:,} has the label {label[:20]!r}, which looks like "
+                "a mistake; mend it, or confirm the labels with the label column option."
+            )

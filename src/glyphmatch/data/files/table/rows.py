@@ -3,7 +3,9 @@
 import csv
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from operator import itemgetter
 from typing import Any
@@ -17,7 +19,8 @@ from glyphmatch.data.files.table.head import Head, split_rows
 from glyphmatch.errors import GlyphmatchError
 
 _CELLS_PER_BLOCK = 1 << 20
-_MISSING = frozenset({"", "nan", "NaN", "NA", "N/A", "#N/A", "NULL", "null"})
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+_MISSING = frozenset({"", "nan", "NaN", "N/A", "n/a", *_SPREADSHEET_ERRORS})
 
 Block = tuple[NDArray[Any], list[str]]
 
@@ -41,28 +44,42 @@ class RowReader:
                 done += reader.line_num
 
     def _plain_block(self, lines: list[str]) -> Block | None:
-        """NumPy's parser is several times faster, where the rows are unquoted whole bytes."""
+        """NumPy's parser is several times faster, where the rows are whole and unquoted."""
         pixels, label = self.columns.pixels, self.columns.label
         start, stop = pixels[0], pixels[0] + len(pixels)
         if pixels != list(range(start, stop)) or any('"' in line for line in lines):
             return None
-        layout = [
-            ("before", object, (start,)),
-            ("pixels", np.uint8, (len(pixels),)),
-            ("after", object, (self.head.width - stop,)),
-        ]
-        try:
-            # Before 2.3, NumPy only warns as it cuts a fraction down to an integer.
-            with warnings.catch_warnings(action="error"):
-                table = np.loadtxt(lines, layout, None, self.head.separator, ndmin=1)
-        except (ValueError, Warning):
+        decimal_commas = self.head.separator != "," and any("," in line for line in lines)
+        if decimal_commas:
+            lines = [line.replace(",", ".") for line in lines]
+        if (table := self._parse(lines, start, stop)) is None:
             return None
         cells = table["before"][:, label] if label < start else table["after"][:, label - stop]
         labels = [cell.strip() for cell in cells]
-        repeats_header = self.head.header and self.head.header[label] in labels
-        if _MISSING.intersection(labels) or (repeats_header and len(pixels) <= 256):
-            return None
-        return table["pixels"], labels
+        doubtful = (
+            _MISSING.intersection(labels)
+            or (decimal_commas and "." in "".join(labels))
+            or not np.isfinite(table["pixels"]).all()
+            or (table["pixels"] == self._header_as_pixels).all(axis=1).any()
+        )
+        return None if doubtful else (_narrowed(table["pixels"]), labels)
+
+    def _parse(self, lines: list[str], start: int, stop: int) -> NDArray[Any] | None:
+        for pixel_type in (np.uint8, np.float32):
+            layout = [
+                ("before", object, (start,)),
+                ("pixels", pixel_type, (stop - start,)),
+                ("after", object, (self.head.width - stop,)),
+            ]
+            # Before 2.3, NumPy only warns as it cuts a fraction down to an integer.
+            with suppress(ValueError, Warning), warnings.catch_warnings(action="error"):
+                return np.loadtxt(lines, layout, None, self.head.separator, ndmin=1)
+        return None
+
+    @cached_property
+    def _header_as_pixels(self) -> NDArray[np.float32]:
+        header = self.head.header or [""] * self.head.width
+        return np.array([number(header[column]) for column in self.columns.pixels], np.float32)
 
     def _checked_block(self, reader: Any, line_count: int, lines_above: int) -> Block:
         pick = itemgetter(*self.columns.pixels)
@@ -107,6 +124,7 @@ class RowReader:
             raise GlyphmatchError(f"Line {line:,} has no label.")
 
 
-def _narrowed(values: NDArray[np.float32]) -> NDArray[Any]:
+def _narrowed(values: NDArray[Any]) -> NDArray[Any]:
+    """Whole bytes as uint8, which takes a quarter of the memory."""
     narrow = values.clip(0, 255).astype(np.uint8)
     return narrow if np.array_equal(narrow, values) else values
