@@ -61,8 +61,8 @@ def _report(name, build, prepare, train, test, our_seconds=None):
     """Print one row and return its seconds. Preparing the input and warming up are not timed."""
     images, queries = prepare(train.images), prepare(test.images)
     classes, targets = np.unique(train.labels, return_inverse=True)
-    one_of_each = np.unique(targets, return_index=True)[1]
-    build().fit(images[one_of_each], targets[one_of_each]).predict(queries[:1])
+    few = np.unique(targets, return_index=True)[1].repeat(3)
+    build().fit(images[few], targets[few]).predict(queries[:1])
 
     started = time.perf_counter()
     model = build().fit(images, targets)

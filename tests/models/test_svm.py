@@ -1,5 +1,6 @@
 import pickle
 from itertools import combinations
+from threading import Event
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from sklearn.svm import SVC
 from glyphmatch import GlyphmatchError, SVMClassifier
 from glyphmatch.models.svm import ConvergenceWarning, gram, kernels
 from glyphmatch.models.svm.rows import Rows
+from glyphmatch.models.svm.solver import solve
 
 pytestmark = pytest.mark.filterwarnings("error::glyphmatch.models.svm.ConvergenceWarning")
 
@@ -190,3 +192,12 @@ def test_scikit_learn_tools_and_pickle():
     assert model.C == 1
     copy = pickle.loads(pickle.dumps(model))
     np.testing.assert_array_equal(copy.predict(images / 255), search.predict(images))
+
+
+def test_a_pair_stops_when_told():
+    images, labels = clouds(count=600, classes=2)
+    problem = Rows(torch.from_numpy(images)), *(np.flatnonzero(labels == n) for n in (0, 1))
+    stop = Event()
+    assert solve(*problem, 1.0, 10**6, stop).converged
+    stop.set()
+    assert not solve(*problem, 1.0, 10**6, stop).converged

@@ -32,6 +32,6 @@ def integer_product_works() -> bool:
 def _float_gram(rows: Tensor) -> Tensor:
     # TF32 and bfloat16 hold any int8 and sum in float32, so no matmul precision changes this.
     with torch.autocast(rows.device.type, enabled=False):
-        parts = (part.float() for part in rows.split(_EXACT_COLUMNS, dim=1))
+        parts = (part.float() for part in torch.split(rows, _EXACT_COLUMNS, dim=1))
         products = ((part @ part.T).int() for part in parts)
         return sum(products, start=next(products))

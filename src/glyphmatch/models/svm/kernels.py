@@ -16,6 +16,8 @@ MOST_ROWS = 1 << 12
 _ROW_BITS = MOST_ROWS - 1
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Products = NDArray[np.int32]
 Positions = NDArray[np.intp]
 
 
@@ -25,8 +27,39 @@ def _tagged(value: np.float32, row: int) -> np.int32:
 
 
 @kernel
+def _choose_falling(
+    rising: int, products: Products, norms: Products, residuals: Singles, can_fall: Singles
+) -> tuple[int, float]:
+    """The row that gains most by falling as `rising` rises, and the widest gap to any that can."""
+    top, top_norm = residuals[rising], norms[rising]
+    best = widest = np.int32(0)
+    for row in range(len(residuals)):
+        gap = (top - residuals[row]) * can_fall[row]
+        distance = np.int32((top_norm + norms[row] - 2 * products[row]) | 1)
+        best = max(best, _tagged(gap * abs(gap) / np.float32(distance), row))
+        widest = max(widest, np.float32(gap).view(np.int32))
+    return int(best) & _ROW_BITS, float(np.int32(widest).view(np.float32))
+
+
+@kernel
+def _update_residuals(
+    falling: int, up: Products, down: Products, step: float, residuals: Singles, can_rise: Singles
+) -> int:
+    """Apply a step. Returns the row with the top residual that can rise, or -1 for none."""
+    # Only differences between residuals matter, and float32 is finest about zero.
+    rate = np.float32(step)
+    origin = residuals[falling] - rate * np.float32(up[falling] - down[falling])
+    best = np.int32(-1)
+    for row in range(len(residuals)):
+        residual = residuals[row] - rate * np.float32(np.int32(up[row] - down[row])) - origin
+        residuals[row] = residual
+        best = max(best, _tagged(residual * can_rise[row] + (can_rise[row] - np.float32(1)), row))
+    return int(best) & _ROW_BITS if best >= 0 else -1
+
+
+@kernel
 def optimise(
-    gram: NDArray[np.int32],
+    gram: Products,
     unit: float,
     shares: Floats,
     lowest: Floats,
@@ -41,15 +74,11 @@ def optimise(
     `gram * unit` holds the rows' products, and `start` their residuals.
     """
     count = len(shares)
-    one = np.float32(1)
-    residuals = np.empty(count, np.float32)
-    can_rise = np.empty(count, np.float32)
-    can_fall = np.empty(count, np.float32)
-    norms = np.empty(count, np.int32)
+    residuals, norms = np.empty(count, np.float32), np.empty(count, np.int32)
+    can_rise, can_fall = np.empty(count, np.float32), np.empty(count, np.float32)
     rising = 0
     for row in range(count):
-        can_rise[row] = shares[row] < highest[row]
-        can_fall[row] = shares[row] > lowest[row]
+        can_rise[row], can_fall[row] = shares[row] < highest[row], shares[row] > lowest[row]
         norms[row] = gram[row, row]
         if can_rise[row] > 0 and (can_rise[rising] == 0 or start[row] > start[rising]):
             rising = row
@@ -57,39 +86,20 @@ def optimise(
         residuals[row] = start[row] - start[rising]
 
     for taken in range(most_steps):
-        top, top_norm, up = residuals[rising], norms[rising], gram[rising]
-        best = widest = np.int32(0)
-        for row in range(count):
-            gap = (top - residuals[row]) * can_fall[row]
-            distance = np.int32(top_norm + norms[row] - 2 * up[row])
-            gain = gap * abs(gap) / np.float32(np.int32(distance | 1))
-            best = max(best, _tagged(gain, row))
-            widest = max(widest, np.float32(gap).view(np.int32))
-        if widest <= np.float32(tolerance).view(np.int32):
+        up = gram[rising]
+        falling, widest_gap = _choose_falling(rising, up, norms, residuals, can_fall)
+        if widest_gap <= tolerance:
             return taken
-
-        falling = best & _ROW_BITS
-        down = gram[falling]
-        curvature = (top_norm + norms[falling] - 2 * up[falling]) * unit
+        curvature = (norms[rising] + norms[falling] - 2 * up[falling]) * unit
         headroom, legroom = highest[rising] - shares[rising], shares[falling] - lowest[falling]
-        step = min((top - residuals[falling]) / curvature, min(headroom, legroom))
+        step = min((residuals[rising] - residuals[falling]) / curvature, headroom, legroom)
         shares[rising] = highest[rising] if step == headroom else shares[rising] + step
         shares[falling] = lowest[falling] if step == legroom else shares[falling] - step
-        for row in (rising, np.int64(falling)):
-            can_rise[row] = shares[row] < highest[row]
-            can_fall[row] = shares[row] > lowest[row]
-
-        # Only differences between residuals matter, and float32 is finest about zero.
-        rate = np.float32(step * unit)
-        origin = residuals[falling] - rate * np.float32(up[falling] - down[falling])
-        best = np.int32(-1)
-        for row in range(count):
-            residual = residuals[row] - rate * np.float32(np.int32(up[row] - down[row])) - origin
-            residuals[row] = residual
-            best = max(best, _tagged(residual * can_rise[row] + (can_rise[row] - one), row))
-        if best < 0:  # The step was lost in rounding a huge share.
+        for row in (rising, falling):
+            can_rise[row], can_fall[row] = shares[row] < highest[row], shares[row] > lowest[row]
+        rising = _update_residuals(falling, up, gram[falling], step * unit, residuals, can_rise)
+        if rising < 0:  # The step was lost in rounding a huge share.
             return taken + 1
-        rising = best & _ROW_BITS
     return most_steps
 
 
