@@ -157,6 +157,8 @@ def _results(trial: Trial) -> dict[str, Any]:
             for pair in confusion.confused_pairs(10)
         ],
     }
+    if hasattr(trial.model, "tuple_size_"):
+        results["fitted_tuple_size"] = trial.model.tuple_size_
     if trial.confidence is not None:
         results["calibration"] = calibration(trial.confidence, trial.right)
     return results

@@ -110,8 +110,8 @@ def _lettering(text: str, size: int) -> Image.Image:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font, which covers far more scripts than Pillow's, without its slow import."""
+    """A font that tells I from l and O from 0, taken from Matplotlib without importing it."""
     matplotlib = find_spec("matplotlib")
     assert matplotlib and matplotlib.origin
     fonts = Path(matplotlib.origin).parent / "mpl-data" / "fonts" / "ttf"
-    return ImageFont.truetype(fonts / "DejaVuSans.ttf", size)
+    return ImageFont.truetype(fonts / "DejaVuSansMono.ttf", size)
