@@ -231,7 +231,7 @@ def test_folder_of_tiles(tmp_path, side):
             tmp_path / label / f"{number}.bmp"
         )
     data = read_labelled(tmp_path)
-    assert KNNClassifier().fit(IMAGES, LETTERS).score(data.images, data.labels) == 1
+    assert KNNClassifier(normalise=True).fit(IMAGES, LETTERS).score(data.images, data.labels) == 1
     if side == 28:
         assert_holds(data, np.sort(LETTERS), IMAGES[np.argsort(LETTERS, kind="stable")])
 

@@ -122,7 +122,7 @@ def test_text_labels(table, names, place):
     assert_read(table(rows, delimiter=";"), np.array(names * 4))
 
 
-@pytest.mark.parametrize("rows", [ROWS[:1], [HEADER, ROWS[0]]])
+@pytest.mark.parametrize("rows", [ROWS[:1], [["", *ROWS[0]]], [HEADER, ROWS[0]]])
 def test_one_row(table, rows):
     assert_read(table(rows), DIGITS[:1], IMAGES[:1])
 

@@ -46,6 +46,7 @@ def test_one_image_under_two_labels_takes_the_later():
     model = KNNClassifier().fit(IMAGES, LETTERS)
     assert teach(model, UNSEEN[[3, 3]], np.array(["M", "N"]), cut_out=False).relabelled == 1
     assert model.predict(UNSEEN[3:]).tolist() == ["N"]
+    assert model.classes_.tolist() == list("LNVZ")
 
 
 def test_a_correction_that_cannot_win_is_reported():

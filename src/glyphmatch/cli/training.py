@@ -3,12 +3,8 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, read_labelled
 from glyphmatch.data.labelled import LabelledImages
@@ -17,6 +13,7 @@ from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.figures.samples import draw_samples
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES
+from glyphmatch.locks import sole_writer
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.files import is_model_file, load, save
@@ -35,7 +32,8 @@ def train(options: Namespace) -> None:
     output = options.output or options.add_to
     sheet = output.parent / (output.name + SAMPLE_SHEET_SUFFIX)
     _check_output(output, sheet, Path(options.data))
-    with _sole_writer(output):
+    # Two runs that both loaded the old model would each save it without the other's examples.
+    with sole_writer(output):
         model, data, report = _extend(options) if options.add_to else _fit(options)
         save(model, output)
         print(*report, f"Model: {output}", sep="\n")
@@ -136,22 +134,6 @@ def _check_output(output: Path, sheet: Path, data: Path) -> None:
     writable = (output.resolve().parent, *filter(Path.exists, [output]))
     if not all(os.access(path, os.W_OK) for path in writable):
         raise GlyphmatchError(f"Cannot write {output}: it or its folder is read-only.")
-
-
-@contextmanager
-def _sole_writer(output: Path) -> Iterator[None]:
-    """Two runs that both loaded the old model would each save it without the other's examples."""
-    target = output.resolve()
-    lock = FileLock(target.with_name(f".{target.name}.lock"))
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        print(f"Waiting for another run that is writing {output}.", file=sys.stderr)
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -75,7 +75,10 @@ def _relabel_copies(model: ExampleClassifier, added: int) -> int:
     revised = [latest.get(image.tobytes(), old) for image, old in zip(images, targets, strict=True)]
     changed = sum(new != old for new, old in zip(revised, targets, strict=True))
     if changed:
-        model._restore(model._state() | {"targets": model.targets_.new_tensor(revised)})
+        kept, renumbered = np.unique(revised, return_inverse=True)
+        state = model._state() | {"targets": torch.from_numpy(renumbered).to(model.device_)}
+        model.classes_ = model.classes_[kept]
+        model._restore(state)
     return changed
 
 

@@ -29,18 +29,20 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, 
 
 
 def read_npz(path: Path) -> list[Stored]:
-    try:
-        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            check_size(unpacked_bytes=sum(entry.file_size for entry in archive.zip.infolist()))
-            train = _find_part(archive, _TRAINING_NAMES)
-            if not train:
-                raise GlyphmatchError(
-                    "It needs arrays named images and labels, but holds "
-                    f"{', '.join(archive.files[:10]) or 'none'}."
-                )
-            return train + _find_part(archive, _TEST_NAMES)
-    except _DAMAGE as error:
-        raise GlyphmatchError("It is not an npz file, or it is truncated or damaged.") from error
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as packed:
+                check_size(unpacked_bytes=sum(entry.file_size for entry in packed.infolist()))
+            return _parts(NpzFile(file, allow_pickle=False))
+        except (*_DAMAGE, OSError) as error:
+            raise GlyphmatchError("It is not an npz file, or is truncated or damaged.") from error
+
+
+def _parts(archive: NpzFile) -> list[Stored]:
+    if not (train := _find_part(archive, _TRAINING_NAMES)):
+        held = ", ".join(archive.files[:10]) or "none"
+        raise GlyphmatchError(f"It needs arrays named images and labels, but holds {held}.")
+    return train + _find_part(archive, _TEST_NAMES)
 
 
 def _find_part(archive: NpzFile, pairs: tuple[tuple[str, str], ...]) -> list[Stored]:

@@ -36,7 +36,7 @@ def find_columns(head: Head, label_column: str | int | None) -> Columns:
     else:
         label = _chosen_label(str(label_column), names, used)
     assumed = label is None
-    pixels = _pixel_columns(head, names, [at for at in used if at != label])
+    pixels = _pixel_columns(head, names, [at for at in used if at != label], assumed)
     if label is None:
         label = _other_column(head, names, [at for at in used if at not in set(pixels)])
     if label is None:
@@ -84,15 +84,14 @@ def _is_index(name: str, cells: list[str]) -> bool:
     return bool(_INDEX_NAME.fullmatch(name))
 
 
-def _pixel_columns(head: Head, names: list[str], columns: list[int]) -> list[int]:
-    """Those named alike, such as pixel0 to pixel783. Without names, a label may be among them."""
+def _pixel_columns(head: Head, names: list[str], columns: list[int], with_label: bool) -> list[int]:
+    """Those named alike, such as pixel0 to pixel783. `with_label`: it may be among them."""
     patterns = {at: re.sub(r"\d+", "#", names[at]) for at in columns}
     commonest, count = Counter(patterns.values()).most_common(1)[0]
     if count > len(columns) / 2:
         columns = [at for at in columns if patterns[at] == commonest]
     spare = len(columns) - isqrt(len(columns)) ** 2
-    label_is_apart = len(columns) < head.width and not any(names)
-    if spare == (1 if label_is_apart else 2) and counts_up(head.column(columns[0])):
+    if spare == 1 + with_label and counts_up(head.column(columns[0])):
         return columns[1:]
     return columns
 
