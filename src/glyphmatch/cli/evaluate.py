@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -25,7 +25,7 @@ def main(argv: list[str]) -> int:
     refusals: list[Exception] = []
 
     # Launchers pickle this function, with `sweep`, and may call it in another process.
-    @hydra.main(config_path=str(config_folder()), config_name="evaluate", version_base="1.3")
+    @hydra.main(config_path=str(config_folder()), config_name="evaluate", **_version_options())
     def task(config: DictConfig) -> None:
         from glyphmatch.cli.job import run_job
 
@@ -52,6 +52,12 @@ def config_folder() -> Path:
     """conf/, which a wheel carries inside the package and a checkout beside src/."""
     package = Path(__file__).resolve().parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+
+
+def _version_options() -> dict[str, Any]:
+    if hydra.__version__.startswith("1.3."):
+        return {"version_base": "1.3"}
+    return {"execution_whitelist": ["glyphmatch.cli.sweep.SweepStart"]}
 
 
 @contextmanager

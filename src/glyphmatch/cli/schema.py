@@ -1,6 +1,8 @@
 """The options of `glyphmatch evaluate`. Hydra checks every override against these types."""
 
+import warnings
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
@@ -80,6 +82,7 @@ class Config:
     compare: dict[str, Any] = field(default_factory=dict)
 
 
+@cache
 def register() -> None:
     """Make the schemas available to the files in conf/."""
     schemas = {
@@ -94,7 +97,9 @@ def register() -> None:
     }
     for name, schema in schemas.items():
         ConfigStore.instance().store(f"{name}_schema", schema)
-    OmegaConf.register_new_resolver("or_else", _or_else, replace=True)
+    # OmegaConf 2.4 deprecates the only name that 2.3 accepts without a warning.
+    with warnings.catch_warnings(action="ignore"):
+        OmegaConf.register_new_resolver("or_else", _or_else, replace=True)
 
 
 def _or_else(value: Any, fallback: Any) -> Any:
