@@ -36,12 +36,13 @@ def train(options: Namespace) -> None:
     with sole_writer(output):
         model, data, report = _extend(options) if options.add_to else _fit(options)
         save(model, output)
-        print(*report, f"Model: {output}", sep="\n")
+        report.append(f"Model: {output}")
         try:
             draw_samples(data, sheet, _SAMPLES)
-            print(f"Samples: {sheet} (check that they are upright and rightly labelled)")
+            report.append(f"Samples: {sheet} (check orientation and labels)")
         except OSError as error:  # Failing now would invite adding the same examples again.
             print(f"The sheet of samples was not written: {error}", file=sys.stderr)
+    print(*report, sep="\n")
 
 
 def _fit(options: Namespace) -> tuple[Classifier, LabelledImages, list[str]]:
