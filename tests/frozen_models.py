@@ -1,0 +1,35 @@
+"""Small model files of each format, which every later version must read as they were written.
+
+`python tests/frozen_models.py` writes those of the current format. Run it when that format is
+new, and never again once it is released.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from strokes import symbols
+
+from glyphmatch import save
+from glyphmatch.models.files import FORMAT_VERSION
+from glyphmatch.models.presets import MODELS, make_model
+
+FOLDER = Path(__file__).parent / "models" / "frozen"
+
+
+def write_current_format():
+    folder = FOLDER / f"format-{FORMAT_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    images, labels = symbols(each=2)
+    # No model knows an N, so its answers turn on fine detail.
+    queries, _ = symbols(each=2, seed=1, side=32, names="LVZN")
+    answers = {"queries": queries}
+    for name in MODELS:
+        model = make_model(name, normalise=True).fit(images, labels)
+        save(model, folder / f"{name}.safetensors")
+        answers[f"{name}_labels"] = model.predict(queries)
+        answers[f"{name}_scores"] = model.decide(queries).scores.numpy()
+    np.savez_compressed(folder / "answers.npz", **answers)
+
+
+if __name__ == "__main__":
+    write_current_format()
