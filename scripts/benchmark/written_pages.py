@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -18,6 +19,7 @@ class Style:
     size: tuple[int, int] | None = None  # the picture's width and height; None fits the text
     margin: float = 1.2
     pen: float | None = 0.07  # None keeps the source's own strokes
+    smallest: float = 0.88
     darkness: float = 0.8
     light_on_dark: bool = False
     shadow: bool = False
@@ -43,6 +45,7 @@ CONDITIONS = {
     "thin pen": Style(pen=0.022, height=100, blur=0.006),
     "thick marker": Style(pen=0.16),
     "faint pencil": Style(pen=0.04, darkness=0.3),
+    "uneven sizes": Style(smallest=0.55),
     "tilt": Style(tilt=10),
     "perspective": Style(tilt=4, perspective=True),
     "ruled": Style(paper="ruled"),
@@ -92,7 +95,9 @@ def mixed_style(rng):
 
 def write_page(images, labels, style, rng):
     """(an RGB picture, its text), with characters drawn at random from `images`."""
-    rows = rng.integers(len(images), size=(style.lines, style.per_line))
+    drawn = (int(rng.integers(len(images))) for _ in repeat(None))
+    usable = (row for row in drawn if not (style.pen and _is_blotted(images[row])))
+    rows = np.fromiter(usable, int, style.lines * style.per_line).reshape(style.lines, -1)
     placed, cells, text = _lay_out(images[rows], labels[rows], style, rng)
     ink, origin = _inked(placed, cells, style)
     rules = _printed(ink.shape, cells, origin, style, rng)
@@ -154,10 +159,21 @@ def _touching(before, top, ink):
     return left + max(reaches, default=earlier.shape[1])
 
 
+def _enlarged(image):
+    """The image four times as large, and its shape."""
+    large = cv2.resize(np.pad(image, 4), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
+    return large, (cv2.GaussianBlur(large, (0, 0), 1.5) > 0.5 * large.max()).astype(np.uint8)
+
+
+def _is_blotted(image):
+    """Retracing would turn a loop that is filled with ink into a line, and a 6 into an L."""
+    _, shape = _enlarged(image)
+    return cv2.distanceTransform(shape, cv2.DIST_L2, 5).max() > max(cv2.boundingRect(shape)[2:]) / 8
+
+
 def _character(image, style, rng):
     """One character's ink from 0 to 1, retraced with the style's pen."""
-    large = cv2.resize(np.pad(image, 4), None, fx=4, fy=4, interpolation=cv2.INTER_CUBIC)
-    shape = (cv2.GaussianBlur(large, (0, 0), 1.5) > 0.45 * large.max()).astype(np.uint8)
+    large, shape = _enlarged(image)
     size = max(cv2.boundingRect(shape)[2:])
     if style.pen:
         distance = cv2.distanceTransform(1 - _skeleton(shape), cv2.DIST_L2, 5)
@@ -168,7 +184,7 @@ def _character(image, style, rng):
         points = cv2.findNonZero(shape).reshape(-1, 2)
         for point in points[rng.integers(len(points), size=2)]:
             cv2.circle(ink, point.tolist(), round(size * ((style.pen or 0.12) / 2 + 0.03)), 0, -1)
-    scale = style.height / size * rng.uniform(0.88, 1.08)
+    scale = style.height / size * rng.uniform(style.smallest, 1.08)
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
     ink = cv2.resize(
         cv2.GaussianBlur(ink, (0, 0), 0.6), None, fx=scale, fy=scale, interpolation=method

@@ -21,9 +21,9 @@ _SAMPLE_PIXELS = 100_000
 class Framing:
     """The defaults are what `normalise=True` gives every image."""
 
-    extent: float = 20 / SIDE
+    extent: float = 24 / SIDE
     """The share of the image that a character spans, along its fuller direction."""
-    stroke: float = 0.125
+    stroke: float = 0.115
     """The width of a stroke, as a share of that span."""
     dark_ink: bool = False
 

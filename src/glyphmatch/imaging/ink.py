@@ -12,6 +12,7 @@ FAINTEST_INK = 18
 
 _EDGE_SAMPLES = 20_000
 _GRAIN_SAMPLES = 12
+_MARGIN = 32
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Contrast:
     """The level that the surface reaches without ink."""
     paper: Grey
     """The picture without its ink."""
+    printed: Grey
+    """255 where a printed line has been erased from the ink."""
 
 
 def survey_strokes(grey: Grey) -> tuple[bool, int]:
@@ -35,10 +38,13 @@ def survey_strokes(grey: Grey) -> tuple[bool, int]:
     edges = edges[:: 1 + len(edges) // _EDGE_SAMPLES]
     if len(edges) == 0:
         return True, 4
-    ys, xs = (np.float32(axis)[None] for axis in np.divmod(edges, grey.shape[1]))
-    weights, levels = slopes.flat[edges] ** 2, grey.flat[edges].astype(np.float32)
-    evidence, step, coarse = [], 1, grey
-    while not evidence or max(coarse.shape) >= 8:
+    weights, levels = slopes.take(edges) ** 2, grey.take(edges).astype(np.float32)
+    ys, xs = (axis[None].astype(np.float32) + _MARGIN for axis in np.divmod(edges, grey.shape[1]))
+    # A margin like the border gives a tightly cropped character its paper back.
+    border = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
+    coarse = np.pad(grey, _MARGIN, constant_values=border)
+    evidence, step = [], 1
+    while max(coarse.shape) >= 8:
         coarse = cv2.medianBlur(coarse, 5)
         ground = cv2.remap(
             coarse, xs / step, ys / step, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
@@ -56,7 +62,7 @@ def measure_contrast(grey: Grey, reach: int) -> Contrast:
     light = np.maximum(paper, np.uint8(max(np.quantile(paper[::4, ::4], 0.95) * 0.45, 24)))
     ink = cv2.divide(cv2.subtract(paper, grey), light, scale=255)
     grain = _grain(ink, 3 * reach)
-    return Contrast(cv2.subtract(ink, grain), grain, paper)
+    return Contrast(cv2.subtract(ink, grain), grain, paper, np.zeros_like(ink))
 
 
 def rectangle(width: float, height: float) -> Grey:

@@ -62,6 +62,10 @@ class Mark:
     def y(self) -> float:
         return self.top + self.height / 2
 
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
     @cached_property
     def area(self) -> int:
         return cv2.countNonZero(self.mask)
@@ -80,6 +84,11 @@ class Mark:
     def stroke(self) -> float:
         """The width of its strokes: twice the area over the outline."""
         return 2 * self.area / sum(cv2.arcLength(line, True) + 3 for line in self._contours)
+
+    @property
+    def length(self) -> float:
+        """Of all its strokes, end to end."""
+        return self.area / self.stroke
 
     @property
     def is_blob(self) -> bool:
@@ -137,7 +146,7 @@ def find_marks(contrast: Contrast, reach: int) -> list[Mark]:
 
 
 def usual_stroke(marks: Sequence[Mark]) -> float:
-    lengths = [mark.area / mark.stroke for mark in marks]
+    lengths = [mark.length for mark in marks]
     return weighted_median([mark.stroke for mark in marks], lengths) if marks else 1.0
 
 

@@ -1,13 +1,13 @@
 """A picture as marks of writing, at a standard size and without what is printed under it."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch.imaging.clutter import without_clutter
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
 from glyphmatch.imaging.marks import Mark, find_marks, join, stack, usual_stroke, weighted_median
@@ -57,8 +57,8 @@ class View:
 
     def without_rules(self, tilt: float, side: float, across: float, down: float) -> Self:
         level = self.levelled(tilt)
-        ink = erase_rules(level.contrast, side, across, down)
-        return self if ink is None else replace(level, contrast=replace(level.contrast, ink=ink))
+        clean = erase_rules(level.contrast, side, across, down)
+        return self if clean is None else replace(level, contrast=clean)
 
     def box_of(self, mark: Mark) -> tuple[int, int, int, int]:
         """Left, top, right and bottom in the picture; the last two lie just outside the mark."""
@@ -79,7 +79,7 @@ class Page:
 
     @classmethod
     def of(cls, view: View, reach: int) -> Self:
-        strokes = _on_paper(find_marks(view.contrast, reach), view.contrast)
+        strokes = without_clutter(find_marks(view.contrast, reach), view.contrast)
         groups = stack(strokes, BREAK * usual_stroke(strokes))
         wholes = [join(group) for group in groups]
         height = _character_height(wholes, SMALLEST_CHARACTER * view.scale)
@@ -131,31 +131,11 @@ def _edge_reach(height: float) -> int:
     return int(height / 5)
 
 
-def _on_paper(marks: list[Mark], contrast: Contrast) -> list[Mark]:
-    """Where the ground is dark or the picture ends, only marks from the same pen are kept."""
-    if not marks:
-        return []
-    strengths, grounds = np.array([_strength_and_ground(mark, contrast) for mark in marks]).T
-    say = [(not mark.is_blob) * mark.size for mark in marks] * (strengths * grounds) ** 2 + 1e-9
-    strength, ground = weighted_median(strengths, say), weighted_median(grounds, say)
-    strokes = np.array([mark.stroke for mark in marks])
-    same_pen = (strengths >= 0.7 * strength) & (strokes <= 1.8 * weighted_median(strokes, say))
-    return list(compress(marks, same_pen | (grounds >= 0.8 * ground)))
-
-
-def _strength_and_ground(mark: Mark, contrast: Contrast) -> tuple[int, int]:
-    box = np.s_[mark.top : mark.bottom, mark.left : mark.right]
-    around = np.s_[max(mark.top - 3, 0) : mark.bottom + 3, max(mark.left - 3, 0) : mark.right + 3]
-    paper = contrast.paper[around]
-    is_whole = paper.shape == (mark.height + 6, mark.width + 6)
-    return int((contrast.ink[box] * mark.mask).max()), int(paper.min()) // (1 if is_whole else 2)
-
-
 def _character_height(marks: list[Mark], least: float) -> float:
     strokes = [mark for mark in marks if not mark.is_blob and mark.size >= least]
     if not strokes:
         return 0.0
     heights = [max(mark.height, min(mark.width / 4, 10 * mark.stroke)) for mark in strokes]
-    lengths = [mark.area / mark.stroke for mark in strokes]
+    lengths = [mark.length for mark in strokes]
     # One long edge or crease must not outweigh several characters.
     return weighted_median(heights, np.minimum(lengths, 60 * usual_stroke(strokes)))

@@ -1,6 +1,7 @@
 """Finding printed lines and boxes, and erasing them from under the writing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -14,8 +15,8 @@ MOST_TILT = 14.0
 
 _TILT_SAMPLES = 6_000
 _LEAST_SLENDERNESS = 10
-# Ink on a rule is writing if it is this much stronger than the rule.
-_STRONGER = 1.35
+# Ink on a rule is writing if it is this much stronger than the rule; a run, this much heavier.
+_STRONGER, _HEAVIER = 1.35, 1.5
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class _Runs:
     def thicknesses(self) -> NDArray[np.float64]:
         return self.boxes[:, 4] / self.lengths.clip(1) - 2  # Less what `_find_runs` adds.
 
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        """Ink for each pixel of length."""
+        points = np.flatnonzero(self.labels > 0)
+        totals = np.bincount(self.labels.take(points), self.ink.take(points), len(self.boxes))
+        return totals / self.lengths.clip(1)
+
     @property
     def is_slender(self) -> NDArray[np.bool_]:
         return self.lengths > _LEAST_SLENDERNESS * self.thicknesses.clip(0)
@@ -45,10 +53,10 @@ def straightest_tilt(contrast: Contrast) -> float:
     points = np.flatnonzero(contrast.ink > _faintest(contrast))
     if len(points) == 0:
         return 0.0
-    points = np.random.default_rng(0).choice(points, _TILT_SAMPLES)
-    ys, xs = np.divmod(points, contrast.ink.shape[1])
+    chance = np.random.default_rng(0)
+    ys, xs = np.divmod(chance.choice(points, _TILT_SAMPLES), contrast.ink.shape[1])
     # Whole-pixel positions would line up by themselves at exactly 0 degrees.
-    ys, xs = np.float32([ys, xs] + np.random.default_rng(0).random((2, _TILT_SAMPLES)))
+    ys, xs = np.float32(np.add([ys, xs], chance.random((2, _TILT_SAMPLES))))
 
     def sharpness(degrees: float) -> int:
         sine, cosine = np.float32([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
@@ -59,8 +67,8 @@ def straightest_tilt(contrast: Contrast) -> float:
     return float(max(np.arange(-MOST_TILT, MOST_TILT + 0.1, 0.5), key=sharpness))
 
 
-def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> Grey | None:
-    """The ink of a level page without its rules, or None if it has none.
+def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> Contrast | None:
+    """A level page without its rules, or None if it has none.
 
     A rule is a side, at least `side` long, of a closed box; or it runs for `across` pixels along
     the page or `down` pixels down it.
@@ -74,8 +82,10 @@ def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> 
     is_row |= _crosses_page(rows)
     if not (is_row.any() or is_column.any()):
         return None
-    ink = _erase(contrast.ink, rows, is_row)
-    return cv2.transpose(_erase(cv2.transpose(ink), columns, is_column))
+    ink, under_rows = _erase(contrast.ink, rows, is_row)
+    ink, under_columns = map(cv2.transpose, _erase(cv2.transpose(ink), columns, is_column))
+    printed = cv2.dilate(under_rows | under_columns, rectangle(3, 3))
+    return replace(contrast, ink=ink, printed=printed)
 
 
 def _faintest(contrast: Contrast) -> Grey:
@@ -108,6 +118,12 @@ def _box_sides(
     row, column = np.divmod(np.unique(pairs[columns.labels[xs, ys] > 0]), len(columns.boxes))
     meets = rows.is_slender[row] & columns.is_slender[column]
     meets &= (rows.lengths[row] >= side) & (columns.lengths[column] >= side)
+    # A pen stroke that happens to join two rules is heavier than they are.
+    for runs, own, others, other in ((rows, row, columns, column), (columns, column, rows, row)):
+        heaviest_met = np.zeros(len(runs.boxes))
+        np.maximum.at(heaviest_met, own[meets], others.weights[other[meets]])
+        is_frame = runs.lengths[own] >= 2 * side
+        meets &= is_frame | (runs.weights[own] <= _HEAVIER * heaviest_met[own])
     while True:
         is_row = np.bincount(row[meets], minlength=len(rows.boxes)) >= 2
         is_column = np.bincount(column[meets], minlength=len(columns.boxes)) >= 2
@@ -117,9 +133,9 @@ def _box_sides(
         meets = remaining
 
 
-def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> Grey:
-    """Erase the rules' pixels, except where a thicker or stronger stroke lies on them."""
-    ink = ink.copy()
+def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> tuple[Grey, Grey]:
+    """The ink without the rules, and where they were. A thicker or stronger stroke stays."""
+    ink, printed = ink.copy(), np.zeros_like(ink)
     for label in np.flatnonzero(is_rule):
         left, top, length, height, _ = runs.boxes[label]
         window = np.s_[max(top - height - 4, 0) : top + 2 * height + 4, left : left + length]
@@ -129,4 +145,5 @@ def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> Grey:
         crossing = cv2.morphologyEx(strip, cv2.MORPH_OPEN, rectangle(1, 1.2 * thickness + 2.5))
         band = cv2.dilate(on_rule.view(np.uint8), rectangle(1, 3)).view(np.bool_)
         np.copyto(strip, crossing, where=band & (strip <= _STRONGER * strength))
-    return ink
+        printed[window][band] = 255
+    return ink, printed

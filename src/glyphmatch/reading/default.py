@@ -7,11 +7,13 @@ from pathlib import Path
 
 import torch
 
+from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.named import SAMPLE, SAMPLE_FILE, default_data_dir, load_dataset
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.models.accurate import AccurateClassifier
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.files import load, save
+from glyphmatch.reading.styles import with_other_styles
 
 _NAME = "default-reader-{}.safetensors"
 
@@ -24,12 +26,16 @@ def default_model(device: torch.device) -> Classifier:
     with suppress(GlyphmatchError, OSError, RuntimeError):
         path = default_data_dir() / _NAME.format(_fingerprint(device))
         return load(path, device)
-    sample, _ = load_dataset(SAMPLE)
-    model = AccurateClassifier(device=device, normalise=True).fit(sample.images, sample.labels)
+    digits = default_digits()
+    model = AccurateClassifier(device=device, normalise=True).fit(digits.images, digits.labels)
     if path:
         with suppress(GlyphmatchError, OSError):
             _replace_cached(model, path)
     return model
+
+
+def default_digits() -> LabelledImages:
+    return with_other_styles(load_dataset(SAMPLE)[0])
 
 
 def _fingerprint(device: torch.device) -> str:

@@ -50,7 +50,8 @@ def find_lines(page: Page) -> list[Line]:
             if mark.height >= _TALLEST * page.height:
                 tall.append(mark)
             elif mark.height > _SHORTEST * page.height and not _is_blot(mark, page):
-                guides.append((mark, parts))
+                is_dotted = all(part.size < mark.size / 2 for part in parts)
+                guides.append((mark, [mark] if is_dotted else parts))
             else:
                 small += parts
     parts_of = dict(guides)
@@ -58,6 +59,7 @@ def find_lines(page: Page) -> list[Line]:
     pieces = [piece for mark in tall for piece in _divided(mark, tracks)]
     if pieces:
         tracks = _follow([*parts_of, *pieces])
+    tracks = [track for track in tracks if not _is_stray(track, page)] or tracks
     members = [[part for mark in track for part in parts_of.get(mark, [mark])] for track in tracks]
     for mark in small:
         if (number := _nearest_track(mark, tracks)) is not None:
@@ -94,6 +96,13 @@ def _gaps(line: list[Mark]) -> list[float]:
 
 def _is_blot(mark: Mark, page: Page) -> bool:
     return mark.is_blob and mark.height < 0.7 * page.height
+
+
+def _is_stray(track: list[Mark], page: Page) -> bool:
+    """A line of one or two marks has to be of full size to be believed."""
+    return len(track) < 3 and all(
+        mark.height < 0.65 * page.height and mark.length < 1.2 * page.height for mark in track
+    )
 
 
 def _follow(marks: list[Mark]) -> list[list[Mark]]:

@@ -120,4 +120,5 @@ def _picture(grey: Grey, description: str, suffix: str = ".png") -> str:
 
 def _data_url(grey: Grey, suffix: str) -> str:
     quality = [cv2.IMWRITE_JPEG_QUALITY, 80] if suffix == ".jpeg" else []
-    return f"data:image/{suffix[1:]};base64,{b64encode(cv2.imencode(suffix, grey, quality)[1]).decode()}"
+    content = b64encode(cv2.imencode(suffix, grey, quality)[1].tobytes()).decode()
+    return f"data:image/{suffix[1:]};base64,{content}"

@@ -1,5 +1,7 @@
 """Ways to cut a mark in two, where it may be two characters that touch."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,7 +36,7 @@ def _cheapest_seams(mask: NDArray[np.uint8], anchors: NDArray[np.float64]) -> ND
     height, width = mask.shape
     costs = np.full((height, len(anchors), width + 2), np.inf)
     costs[:, :, 1:-1] = mask[:, None] + _COST_OF_STRAYING * abs(np.arange(width) - anchors[:, None])
-    for above, row in zip(costs[:-1], costs[1:], strict=True):
+    for above, row in pairwise(costs):
         aside = np.minimum(above[:, :-2], above[:, 2:]) + _COST_OF_SIDESTEP
         row[:, 1:-1] += np.minimum(above[:, 1:-1], aside)
     steps, each = np.array([0, -1, 1]), np.arange(len(anchors))[:, None]

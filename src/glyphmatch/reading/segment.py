@@ -28,7 +28,7 @@ _MOST_CUTS = 8
 # Costs are on the scale of -log(probability).
 _WIDE, _SHORT, _DOUBT, _LEAST_CONFIDENCE = 3.0, 6.0, 1.0, 0.03
 _JOIN, _JOIN_GAP, _JOIN_OVERLAP = 0.3, 8.0, 2.0
-_DROP = 5.0
+_DROP, _DROP_LENGTH = 4.0, 0.3
 _CUT, _CUT_STROKE = 0.7, 0.25
 
 
@@ -78,7 +78,8 @@ class _Doubts(dict[Mark, float]):
 
 def _shape_cost(mark: Mark, height: float) -> float:
     wide = mark.width / max(height, mark.height) - _USUAL_WIDTH
-    return _WIDE * max(wide, 0) + _SHORT * max(_USUAL_HEIGHT - mark.height / height, 0)
+    short = _USUAL_HEIGHT - max(mark.height, mark.width / 2) / height
+    return _WIDE * max(wide, 0) + _SHORT * max(short, 0)
 
 
 def _join_cost(one: Mark, other: Mark, height: float) -> float:
@@ -93,7 +94,12 @@ def _options(line: Line, dashes: bool) -> Iterator[_Option]:
     marks, crumbs = _strokes_and_crumbs(line)
     for start, first in enumerate(marks):
         if first.height < 0.55 * height:
-            yield _Option(start, start + 1, None, _DROP * first.height / height)
+            yield _Option(
+                start,
+                start + 1,
+                None,
+                _DROP * (first.height + _DROP_LENGTH * first.length) / height,
+            )
         body, cost = first, 0.0
         for stop in range(start + 1, min(start + _MOST_JOINED, len(marks)) + 1):
             if stop > start + 1:
