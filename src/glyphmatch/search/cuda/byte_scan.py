@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Any metric, four bytes at a time, straight from the stored rows. L1 has no faster way."""
 
 import torch
@@ -15,7 +16,6 @@ from glyphmatch.search.cuda.language import (
     whole_distances,
 )
 
-_ROWS = tl.constexpr(scan.GROUP)
 _STEP_BYTES = 16
 # Three programs then fit a multiprocessor, to hide each other's loads.
 _MOST_REGISTERS = 168
@@ -37,7 +37,7 @@ class ByteScan(scan.Scan):
         across = words.new_empty((words.shape[1], query_tiles * tile.queries))
         across[:, : len(queries)] = words.T
         out = scan.new_output(queries, len(block), group)
-        _scan_bytes[(query_tiles * scan.parts(len(block), _ROWS.value),)](
+        _scan_bytes[(query_tiles * scan.parts(len(block), tile.rows),)](
             across,
             block.view(torch.int32),
             out,
@@ -50,6 +50,7 @@ class ByteScan(scan.Scan):
             METRIC=self.metric,
             GROUP=group,
             QUERIES=tile.queries,
+            ROWS=tile.rows,
             num_warps=tile.warps,
             maxnreg=_MOST_REGISTERS,
         )
@@ -58,51 +59,50 @@ class ByteScan(scan.Scan):
 
 @triton.jit(do_not_specialize=["query_count", "count", "steps"])
 def _scan_bytes(
-    queries,
-    references,
-    out,
-    query_count,
-    count,
-    steps,
-    word_stride,
-    row_stride,
-    out_stride,
+    queries: tl.tensor,
+    references: tl.tensor,
+    out: tl.tensor,
+    query_count: tl.tensor,
+    count: tl.tensor,
+    steps: tl.tensor,
+    word_stride: tl.tensor,
+    row_stride: tl.tensor,
+    out_stride: tl.tensor,
     METRIC: tl.constexpr,
     GROUP: tl.constexpr,
     QUERIES: tl.constexpr,
-):
+    ROWS: tl.constexpr,
+) -> None:
     query_tiles = tl.cdiv(query_count, QUERIES)
     query = tl.program_id(0) % query_tiles * QUERIES + tl.arange(0, QUERIES)
-    first = tl.program_id(0) // query_tiles * _ROWS
-    place = tl.arange(0, _ROWS)[:, None]
+    first = tl.program_id(0) // query_tiles * ROWS
+    place = tl.arange(0, ROWS)[:, None]
     # Rows past the last repeat it, which changes no minimum.
     row_starts = references + tl.minimum(first + place, count - 1).to(tl.int64) * row_stride
-    totals = tl.zeros((_ROWS, QUERIES), tl.int32)
+    query_words = queries + query[None, :]
+    totals = tl.zeros((ROWS, QUERIES), tl.int32)
     for step in loop(steps):
         words = _four_words(row_starts, step * 4)
         for word in tl.static_range(4):
-            totals = add_distances(totals, tl.load(queries + query[None, :]), words[word], METRIC)
-            queries += word_stride
+            totals = add_distances(totals, tl.load(query_words), words[word], METRIC)
+            query_words += word_stride
     distances = whole_distances(totals, METRIC)
 
     is_query = query < query_count
     if GROUP == NEAREST:
-        least = tl.min(distances * _ROWS + place, 0)
-        keep_least_keys(out, query, as_keys(least // _ROWS, first + least % _ROWS), is_query)
+        least = tl.min(distances * ROWS + place, 0)
+        keep_least_keys(out, query, as_keys(least // ROWS, first + least % ROWS), is_query)
     else:
-        places = out + query.to(tl.int64) * out_stride + first // GROUP
-        if GROUP == 1:
-            tl.store(places[None, :] + place, distances, is_query[None, :])
-        else:
-            tl.static_assert(GROUP == _ROWS)
-            tl.store(places, tl.min(distances, 0), is_query)
+        least = tl.min(tl.reshape(distances, (ROWS // GROUP, GROUP, QUERIES)), 1)
+        group = first // GROUP + tl.arange(0, ROWS // GROUP)[:, None]
+        tl.store(out + query.to(tl.int64)[None, :] * out_stride + group, least, is_query[None, :])
 
 
 @triton.jit
-def _four_words(row_starts, first_word):
+def _four_words(row_starts: tl.tensor, first_word: tl.tensor) -> tuple[tl.tensor, ...]:
     """Four (rows, 1) tensors from one 16-byte load a row."""
     words = tl.load(row_starts[:, :, None] + (first_word + tl.arange(0, 4))[None, None, :])
-    even, odd = tl.split(tl.reshape(words, (_ROWS, 1, 2, 2)))
+    even, odd = tl.split(tl.reshape(words, (row_starts.shape[0], 1, 2, 2)))
     first, third = tl.split(even)
     second, fourth = tl.split(odd)
     return first, second, third, fourth

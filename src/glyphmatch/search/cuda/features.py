@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """Rows as int8 features, whose products give the distances.
 
     distance = query's term + reference's term - scale * (query's features . reference's features)
@@ -55,20 +56,20 @@ def int8_features(
 
 @triton.jit(do_not_specialize=["count", "width", "levels", "are_queries"])
 def _write_features(
-    rows,
-    features,
-    terms,
-    count,
-    row_stride,
-    width,
-    level_stride,
-    levels,
-    columns,
-    are_queries,
+    rows: tl.tensor,
+    features: tl.tensor,
+    terms: tl.tensor,
+    count: tl.tensor,
+    row_stride: tl.tensor,
+    width: tl.tensor,
+    level_stride: tl.tensor,
+    levels: tl.tensor,
+    columns: tl.tensor,
+    are_queries: tl.tensor,
     L2: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-):
+) -> None:
     row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)
     is_row = (row < count)[:, None]
     sums = tl.zeros((ROWS, COLUMNS), tl.int32)

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """L2, and match over few levels, as an int8 product on the tensor cores."""
 
 from functools import partial
@@ -109,22 +110,22 @@ def _operand(features: Tensor, rows: int, tile: ProductTile) -> object:
 
 @triton.jit(do_not_specialize=["query_count", "count"])
 def _scan_products(
-    queries,
-    query_terms,
-    references,
-    reference_terms,
-    out,
-    query_count,
-    count,
-    columns,
-    out_stride,
-    factor,
+    queries: tl.tensor,
+    query_terms: tl.tensor,
+    references: tl.tensor,
+    reference_terms: tl.tensor,
+    out: tl.tensor,
+    query_count: tl.tensor,
+    count: tl.tensor,
+    columns: tl.tensor,
+    out_stride: tl.tensor,
+    factor: tl.tensor,
     GROUP: tl.constexpr,
     QUERIES: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
     COPY_ENGINE: tl.constexpr,
-):
+) -> None:
     # Programs that run together share references, so these are read from memory once.
     query_tiles = tl.cdiv(query_count, QUERIES)
     tile_count = query_tiles * tl.cdiv(count, ROWS)
@@ -168,13 +169,21 @@ def _scan_products(
 
 
 @triton.jit
-def _row_starts(features, first, count, columns, ROWS: tl.constexpr):
+def _row_starts(
+    features: tl.tensor, first: tl.tensor, count: tl.tensor, columns: tl.tensor, ROWS: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
     row = (first + tl.arange(0, ROWS))[:, None]
     return features + row.to(tl.int64) * columns, row < count
 
 
 @triton.jit
-def _least_of_strands(products, factor, reference_terms, first, count):
+def _least_of_strands(
+    products: tl.tensor,
+    factor: tl.tensor,
+    reference_terms: tl.tensor,
+    first: tl.tensor,
+    count: tl.tensor,
+) -> tuple[tl.tensor, tl.tensor]:
     """(score, row) of each strand's nearest, for one multiply-add and one minimum a pair."""
     QUERIES: tl.constexpr = products.shape[0]
     ROWS: tl.constexpr = products.shape[1]
@@ -189,7 +198,14 @@ def _least_of_strands(products, factor, reference_terms, first, count):
 
 
 @triton.jit
-def _least_of_groups(products, factor, reference_terms, first, count, GROUP: tl.constexpr):
+def _least_of_groups(
+    products: tl.tensor,
+    factor: tl.tensor,
+    reference_terms: tl.tensor,
+    first: tl.tensor,
+    count: tl.tensor,
+    GROUP: tl.constexpr,
+) -> tl.tensor:
     QUERIES: tl.constexpr = products.shape[0]
     ROWS: tl.constexpr = products.shape[1]
     row = first + tl.arange(0, ROWS)

@@ -46,7 +46,7 @@ class TritonRoute(Route):
 
     def extend(self, references: Tensor) -> None:
         if len(references) > len(self.references):
-            with torch.cuda.device_of(references):
+            with torch.cuda.device(references.get_device()):
                 self._scan = self._scan_for(references)
         self._scratch = memory.scratch_bytes(references.device)
         # Last, so that a search in another thread never asks the scan for rows that it lacks.
@@ -64,7 +64,7 @@ class TritonRoute(Route):
 
     def nearest(self, queries: Tensor, k: int) -> Tensor:
         try:
-            with torch.cuda.device_of(queries):
+            with torch.cuda.device(queries.get_device()):
                 return self._nearest_in_free_memory(queries, k)
         except torch.OutOfMemoryError:
             raise
@@ -73,18 +73,18 @@ class TritonRoute(Route):
 
     def _scan_for(self, references: Tensor) -> Scan:
         scan, held = self._scan, len(self.references)
-        is_product = isinstance(scan, ProductScan)
-        if self.metric == "l1" or (held and not is_product):
+        product = scan if isinstance(scan, ProductScan) else None
+        if self.metric == "l1" or (held and product is None):
             return scan
-        levels = max(1, int(references[held:].max())) if self.metric == "match" else 1
-        if isinstance(scan, ProductScan):
-            levels = max(levels, scan.levels)
+        levels = product.levels if product else 1
+        if self.metric == "match":
+            levels = max(levels, int(references[held:].max()))
         size = len(references) * feature_width(self.width, levels)
         if levels > HIGHEST_PRODUCT_LEVEL or not memory.has_room(size, references.device):
             return ByteScan(self.metric, self.width, self._tiles)
-        if isinstance(scan, ProductScan) and levels == scan.levels:
-            scan.append(references[held:])
-            return scan
+        if product and levels == product.levels:
+            product.append(references[held:])
+            return product
         return ProductScan(self.metric, self.width, self._tiles, references, levels)
 
     def _nearest_in_free_memory(self, queries: Tensor, k: int) -> Tensor:
@@ -92,7 +92,7 @@ class TritonRoute(Route):
         with suppress(torch.OutOfMemoryError):
             return self._nearest_in_blocks(queries, k)
         self._scratch = memory.scratch_bytes(queries.device)
-        parts = queries.split(self.batch_size(k))
+        parts = torch.split(queries, self.batch_size(k))
         return torch.cat([self._nearest_in_blocks(part, k) for part in parts])
 
     def _nearest_in_blocks(self, queries: Tensor, k: int) -> Tensor:

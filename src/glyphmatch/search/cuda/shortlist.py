@@ -1,3 +1,4 @@
+# mypy: allow-untyped-decorators
 """From the minima of groups to the k nearest rows.
 
 Order the groups by (least distance, group number). A row outside the first k groups has k rows
@@ -65,8 +66,15 @@ def _least_keys(values: Tensor, k: int, tiles: Tiles) -> Tensor:
 
 @triton.jit(do_not_specialize=["query_count", "count", "stride", "k"])
 def _take_least(
-    values, out, query_count, count, stride, k, QUERIES: tl.constexpr, LANES: tl.constexpr
-):
+    values: tl.tensor,
+    out: tl.tensor,
+    query_count: tl.tensor,
+    count: tl.tensor,
+    stride: tl.tensor,
+    k: tl.tensor,
+    QUERIES: tl.constexpr,
+    LANES: tl.constexpr,
+) -> None:
     """Deal the columns into lanes, take the least head, and read only its lane for the next."""
     query = tl.program_id(0).to(tl.int64) * QUERIES + tl.arange(0, QUERIES)
     starts = values + tl.minimum(query, query_count - 1)[:, None] * stride
@@ -86,7 +94,7 @@ def _take_least(
 
 
 @triton.jit
-def _load_keys(starts, column, count):
+def _load_keys(starts: tl.tensor, column: tl.tensor, count: tl.tensor) -> tl.tensor:
     found = tl.load(starts + column, column < count, 0)
     if found.dtype == tl.int32:
         found = as_keys(found, column)
@@ -95,17 +103,17 @@ def _load_keys(starts, column, count):
 
 @triton.jit(do_not_specialize=["query_count", "count", "groups_per_query"])
 def _score_groups(
-    queries,
-    references,
-    groups,
-    out,
-    query_count,
-    count,
-    groups_per_query,
-    words,
+    queries: tl.tensor,
+    references: tl.tensor,
+    groups: tl.tensor,
+    out: tl.tensor,
+    query_count: tl.tensor,
+    count: tl.tensor,
+    groups_per_query: tl.tensor,
+    words: tl.tensor,
     METRIC: tl.constexpr,
     ROWS: tl.constexpr,
-):
+) -> None:
     place = tl.arange(0, ROWS)
     choice = tl.program_id(0) * (ROWS // _GROUP) + place // _GROUP
     query = (choice // groups_per_query).to(tl.int64)

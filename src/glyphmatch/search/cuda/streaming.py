@@ -5,10 +5,7 @@ from torch import Tensor
 
 from glyphmatch.search import keys
 from glyphmatch.search.cuda import memory
-from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.route import Route
-
-__all__ = ["StreamingRoute", "storage_device"]
 
 _MOST_QUERIES = 1 << 16
 _MERGE_BYTES_PER_KEY = 48
@@ -46,4 +43,5 @@ class StreamingRoute(Route):
     def _nearest_in_part(self, part: Tensor, queries: Tensor, k: int) -> Tensor:
         route = self._route(self.metric, part.to(self._device), self.width)
         k = min(k, len(part))
-        return torch.cat([route.nearest(batch, k) for batch in queries.split(route.batch_size(k))])
+        batches = torch.split(queries, route.batch_size(k))
+        return torch.cat([route.nearest(batch, k) for batch in batches])

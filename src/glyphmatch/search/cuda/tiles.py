@@ -27,6 +27,7 @@ class ByteTile:
 
     queries: int
     warps: int
+    rows: int = 16
 
 
 @dataclass(frozen=True)
