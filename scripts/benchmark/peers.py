@@ -4,7 +4,8 @@ A peer takes references and a metric, and returns a function from queries and k 
 It uses as many threads as torch does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -18,6 +19,8 @@ from glyphmatch.threads import blocks, run_all
 Indices = NDArray[np.integer]
 Search = Callable[[Bytes, int], Indices]
 Peer = Callable[[Bytes, str], Search]
+
+_QUERY_BLOCK = 256
 
 
 def faiss_flat(references: Bytes, metric: str) -> Search:
@@ -42,31 +45,31 @@ def numkong_packed(references: Bytes, metric: str) -> Search:
         pack = lambda rows: numkong.hammings_pack(rows, dtype="uint1")  # noqa: E731
     else:
         encode, compare, pack = _signed, numkong.euclideans_packed, numkong.dots_pack
-    parts = [(part, pack(encode(references[part]))) for part in blocks(len(references), 1024)]
+    # Parts that stay in cache are a quarter faster than one whole matrix.
+    parts = [pack(encode(references[part])) for part in blocks(len(references), 1024)]
 
-    def distances(queries: Bytes) -> NDArray:
+    def distances(queries: Bytes) -> Iterator[NDArray]:
         rows = encode(queries)
-        out = np.empty((len(rows), len(references)), np.int32 if metric == "match" else np.float32)
-        for part, packed in parts:
-            out[:, part] = compare(rows, packed)
-        return out
+        return (np.asarray(compare(rows, part)) for part in parts)
 
-    return lambda queries, k: _select_in_blocks(distances, queries, k, 64)
+    return partial(_select_in_blocks, distances)
 
 
 def numpy_product(references: Bytes, metric: str) -> Search:
     stored = _floats(references) - 128
     half_norms = np.einsum("ij,ij->i", stored, stored) / 2
 
-    def distances(queries: Bytes) -> NDArray:
-        products = (_floats(queries) - 128) @ stored.T
-        return np.subtract(half_norms, products, out=products)
+    def distances(queries: Bytes) -> Iterator[NDArray]:
+        rows = _floats(queries) - 128
+        for part in blocks(len(stored), 4096):
+            products = rows @ stored[part].T
+            yield np.subtract(half_norms[part], products, out=products)
 
     def search(queries: Bytes, k: int) -> Indices:
-        if len(queries) <= 256:
-            return _select_in_blocks(distances, queries, k, 256)
+        if len(queries) <= _QUERY_BLOCK:
+            return _select_in_blocks(distances, queries, k)
         with threadpool_limits(1, "blas"):
-            return _select_in_blocks(distances, queries, k, 256)
+            return _select_in_blocks(distances, queries, k)
 
     return search
 
@@ -140,19 +143,33 @@ def _equidistant_bits(references: Bytes) -> Callable[[Bytes], Bytes]:
 
 
 def _select_in_blocks(
-    distances: Callable[[Bytes], NDArray], queries: Bytes, k: int, size: int
+    distances: Callable[[Bytes], Iterator[NDArray]], queries: Bytes, k: int
 ) -> Indices:
+    """`distances` yields a block of queries' distances to one part of the references at a time."""
     found = np.empty((len(queries), k), np.int64)
 
     def search(block: slice) -> None:
-        apart = distances(queries[block])
-        if k == 1:
-            found[block, 0] = apart.argmin(axis=1)
-            return
-        for row, values in zip(found[block], apart, strict=True):
-            # NumPy's partition of values is vectorised, and faster than that of indices.
-            near = np.flatnonzero(values <= np.partition(values, k - 1)[k - 1])
-            row[:] = near[np.argsort(values[near], kind="stable")[:k]]
+        select = _nearest_one if k == 1 else partial(_nearest_few, k=k)
+        found[block] = select(distances(queries[block]))
 
-    run_all(search, blocks(len(queries), size))
+    run_all(search, blocks(len(queries), _QUERY_BLOCK))
     return found
+
+
+def _nearest_one(parts: Iterator[NDArray]) -> Indices:
+    rows, values, start = [], [], 0
+    for part in parts:
+        nearest = part.argmin(axis=1)
+        rows.append(nearest + start)
+        values.append(part[np.arange(len(part)), nearest])
+        start += part.shape[1]
+    return np.take_along_axis(np.array(rows), np.argmin(values, axis=0)[None], axis=0).T
+
+
+def _nearest_few(parts: Iterator[NDArray], k: int) -> Indices:
+    found = []
+    for values in np.concatenate(list(parts), axis=1):
+        # NumPy's partition of values is vectorised, and faster than that of indices.
+        near = np.flatnonzero(values <= np.partition(values, k - 1)[k - 1])
+        found.append(near[np.argsort(values[near], kind="stable")[:k]])
+    return np.array(found)

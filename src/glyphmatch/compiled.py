@@ -13,16 +13,25 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first call. Kernels are serial and free of the GIL; see `threads.run_all`."""
-    options = {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(Function, njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder is writable, so each process compiles for itself.
-        return cast(Function, njit(**options)(function))
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that makes no arrays, and so can pass them about without counting references."""
+    return _compile(function, _nrt=False, forceinline=True)
 
 
 def inlined(function: Function) -> Function:
     """A part of a kernel that must see its caller's constants as constants."""
     return cast(Function, njit(inline="always")(function))
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy")
+    try:
+        return cast(Function, njit(cache=True, **options)(function))
+    except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        return cast(Function, njit(**options)(function))
 
 
 @cache

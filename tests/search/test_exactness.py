@@ -13,7 +13,10 @@ pytestmark = [
 @pytest.mark.parametrize("case", CASES)
 def test_route_equals_brute_force(case, metric, backend, device):
     references, queries, k = CASES[case]()
-    assert_exact(Index(references, metric, device, backend=backend), references, queries, k)
+    index = Index(references, metric, device, backend=backend)
+    assert_exact(index, references, queries, k)
+    if device == "cpu":
+        assert index.route == {"auto": "numba", "plain": "plain"}[backend]
 
 
 @pytest.mark.parametrize("seed", range(12))

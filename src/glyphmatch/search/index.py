@@ -14,7 +14,7 @@ from glyphmatch.search import keys
 from glyphmatch.search.cuda import KernelError
 from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.cuda.streaming import StreamingRoute
-from glyphmatch.search.route import METRICS, ROW_ALIGNMENT, Route
+from glyphmatch.search.route import METRICS, Route, padded_width
 from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
 from glyphmatch.tensors import GrowingTensor, as_tensor, new_zeros, value_range
 from glyphmatch.threads import blocks
@@ -60,13 +60,13 @@ class Index:
             raise GlyphmatchError("An index needs at least one reference row.")
         if not 1 <= self.width <= MAX_WIDTH:
             raise GlyphmatchError(f"Rows must have 1 to {MAX_WIDTH:,} columns, not {self.width:,}.")
-        home = storage_device(len(rows) * _padded(self.width), self.device)
+        home = storage_device(len(rows) * padded_width(self.width), self.device)
         self._stored = GrowingTensor(_padded_copy(rows, home))
         self._start(choose_route(self.metric, self.device, self.backend))
         self._adding = Lock()
 
     def __len__(self) -> int:
-        return len(self._stored.rows)
+        return len(self._route.references)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.references.clone(), self.metric, self.device, self.backend)
@@ -188,12 +188,8 @@ def _byte_rows(values: Any, name: str) -> Tensor:
     return as_bytes
 
 
-def _padded(width: int) -> int:
-    return width + -width % ROW_ALIGNMENT
-
-
 def _padded_copy(rows: Tensor, device: torch.device) -> Tensor:
     count, width = rows.shape
-    padded = new_zeros((count, _padded(width)), torch.uint8, device)
+    padded = new_zeros((count, padded_width(width)), torch.uint8, device)
     padded[:, :width] = rows
     return padded

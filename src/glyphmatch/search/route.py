@@ -6,8 +6,12 @@ from torch import Tensor
 
 METRICS = ("match", "l1", "l2")
 
-# Rows are padded with zeros to a multiple of this many bytes, which changes no distance.
 ROW_ALIGNMENT = 64
+
+
+def padded_width(width: int) -> int:
+    """Rows are padded with zeros to whole cache lines, which changes no distance."""
+    return width + -width % ROW_ALIGNMENT
 
 
 class Route(ABC):

@@ -11,11 +11,20 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import inlined, kernel
+from glyphmatch.compiled import inlined, lean_kernel
 from glyphmatch.search.cpu.layout import Rows
-from glyphmatch.search.cpu.shortlist import capacity, cut
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, distance, lowest_set_bit, tile, tile_height
-from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
+from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
+from glyphmatch.search.cpu.tiles import (
+    PANEL,
+    SQUARES,
+    TILED_ROWS,
+    distance,
+    lowest_set_bit,
+    prefetch,
+    tile,
+    tile_height,
+)
+from glyphmatch.search.keys import ROW_BITS, ROW_MASK
 from glyphmatch.tensors import aligned_zeros
 
 CHUNK = 256
@@ -24,8 +33,10 @@ _NO_LIMIT = 2**31 - 1
 _IDLE_LANE = -(2**31)
 # Once one pair in this many survives the bound, whole tiles are cheaper than single distances.
 _PAIRS_PER_SURVIVOR = 10
+_MATCH_PAIRS_PER_SURVIVOR = 32
 # After the bound fails it rests, for twice as many steps each time up to this many.
 _LONGEST_REST = 31
+_PREFETCH_AHEAD = 6
 
 
 class Bound(NamedTuple):
@@ -37,18 +48,6 @@ class Bound(NamedTuple):
     margin: float
 
 
-class Best(NamedTuple):
-    """What has been found for each query of a block."""
-
-    shortlists: NDArray[np.int64]
-    lengths: NDArray[np.int64]
-    worst_keys: NDArray[np.int64]
-    """No key above these can be among the k best."""
-    summary_limits: NDArray[np.int32]
-    """Nor can a reference whose summary is farther than this."""
-    k: int
-
-
 class Sieve(NamedTuple):
     """Scratch space for one chunk and one panel. A pair's place is row * PANEL + lane."""
 
@@ -57,16 +56,6 @@ class Sieve(NamedTuple):
     marks: NDArray[np.uint64]
     marked_words: NDArray[np.int64]
     survivors: NDArray[np.int64]
-
-
-def new_best(queries: int, k: int) -> Best:
-    return Best(
-        np.full((queries, capacity(k)), NO_KEY),
-        np.zeros(queries, np.int64),
-        np.full(queries, NO_KEY),
-        np.full(queries, _NO_LIMIT, np.int32),
-        k,
-    )
 
 
 def new_sieve() -> Sieve:
@@ -81,30 +70,33 @@ def new_sieve() -> Sieve:
 
 
 @cache
-def scanner(operation: int) -> Callable[[Rows, Rows, Bound, NDArray[np.int64], Best, Sieve], None]:
+def scanner(operation: int) -> Callable[..., None]:
     """The scan, compiled for one operation."""
     height = tile_height(operation)
 
-    @kernel
+    @lean_kernel
     def scan(
         references: Rows,
         queries: Rows,
         bound: Bound,
         chunks: NDArray[np.int64],
-        best: Best,
+        lists: Shortlists,
+        keep: int,
         sieve: Sieve,
     ) -> None:
         rest = rest_left = 0
         for chunk in chunks:
             first = chunk * CHUNK
-            for base in range(0, len(best.lengths), PANEL):
+            for base in range(0, len(lists.keys), PANEL):
                 rest_left -= 1
                 by_summary = bound.gain > 0 and rest_left < 0
                 while True:
+                    _set_limits(sieve.limits, lists.worst_keys, base, first)
+                    if by_summary:
+                        _widen_limits(sieve.limits, bound.gain, bound.margin, operation == SQUARES)
                     left, right = (
                         (bound.references, bound.queries) if by_summary else (references, queries)
                     )
-                    _set_limits(sieve, best, base, first, by_summary)
                     found = _sift(operation, height, left, first, right, base, sieve, by_summary)
                     if found >= 0:
                         break
@@ -112,27 +104,35 @@ def scanner(operation: int) -> Callable[[Rows, Rows, Bound, NDArray[np.int64], B
                     rest = rest_left = min(2 * rest + 1, _LONGEST_REST)
                 if by_summary:
                     rest = 0
-                    for at in range(found):
-                        place = sieve.survivors[at]
-                        row, query = first + place // PANEL, base + place % PANEL
-                        sieve.distances[uint64(place)] = distance(
-                            operation, references, row, queries, query
-                        )
-                _keep(best, base, first, sieve, found, bound, operation == SQUARES)
+                    _measure(operation, references, first, queries, base, sieve, found)
+                _keep(lists, keep, base, first, sieve.survivors[:found], sieve.distances)
+        for query in range(len(lists.keys)):
+            if lists.lengths[query] > keep:
+                cut(lists, query, keep)
 
     return scan
 
 
-@kernel
-def _set_limits(sieve: Sieve, best: Best, base: int, first: int, by_summary: bool) -> None:
-    lanes = min(PANEL, len(best.lengths) - base)
+@lean_kernel
+def _set_limits(
+    limits: NDArray[np.int32], worst_keys: NDArray[np.int64], base: int, first: int
+) -> None:
     for lane in range(PANEL):
-        sieve.limits[lane] = _IDLE_LANE
-    for lane in range(lanes):
-        worst = best.worst_keys[uint64(base + lane)]
+        limits[lane] = _IDLE_LANE
+    for lane in range(min(PANEL, len(worst_keys) - base)):
+        worst = worst_keys[uint64(base + lane)]
         # An equal distance only counts from an earlier row.
-        limit = (worst >> ROW_BITS) - (first > worst & ROW_MASK)
-        sieve.limits[lane] = best.summary_limits[uint64(base + lane)] if by_summary else limit
+        limits[lane] = (worst >> ROW_BITS) - (first > worst & ROW_MASK)
+
+
+@lean_kernel
+def _widen_limits(limits: NDArray[np.int32], gain: float, margin: float, squared: bool) -> None:
+    """Turn limits on distances into limits on the summaries' distances."""
+    for lane in range(PANEL):
+        limit = float(max(limits[lane], 0))
+        reach = (np.sqrt(limit) if squared else limit) * gain + margin
+        widened = np.int32(min(reach * reach if squared else reach, _NO_LIMIT))
+        limits[lane] = widened if limits[lane] >= 0 else _IDLE_LANE
 
 
 @inlined
@@ -149,42 +149,41 @@ def _sift(
     """List the pairs within their limits and count them; -1 on giving up because they are many."""
     rows = min(CHUNK, len(references.data) - first)
     limits, distances, marks, _, survivors = sieve
-    if len(queries.panels):
-        for row in range(0, rows, height):
-            tile(
-                operation,
-                references,
-                first + row,
-                queries,
-                base // PANEL,
-                limits,
-                distances,
-                marks,
-                row,
-            )
-        pairs = rows * PANEL
-        return _list_marked(sieve, pairs, pairs // _PAIRS_PER_SURVIVOR if may_give_up else pairs)
-    found = 0
-    for lane in range(len(queries.data)):
-        limit = limits[lane]
-        for row in range(rows):
-            apart = distance(operation, references, first + row, queries, lane)
-            if apart <= limit:
-                distances[uint64(row * PANEL + lane)] = apart
-                survivors[uint64(found)] = row * PANEL + lane
-                found += 1
+    tiled = rows - rows % TILED_ROWS if len(queries.panels) else 0
+    for row in range(0, tiled, height):
+        tile(
+            operation,
+            references,
+            first + row,
+            queries,
+            base // PANEL,
+            limits,
+            distances,
+            marks,
+            row,
+        )
+    most = pairs = tiled * PANEL
+    if may_give_up:
+        most //= _MATCH_PAIRS_PER_SURVIVOR if operation > 0 else _PAIRS_PER_SURVIVOR
+    found = _list_marked(sieve, pairs, most)
+    if found >= 0 and tiled < rows:
+        for lane in range(min(PANEL, len(queries.data) - base)):
+            limit = limits[lane]
+            for row in range(tiled, rows):
+                apart = distance(operation, references, first + row, queries, base + lane)
+                if apart <= limit:
+                    distances[uint64(row * PANEL + lane)] = apart
+                    survivors[uint64(found)] = row * PANEL + lane
+                    found += 1
     return found
 
 
-@kernel
+@lean_kernel
 def _list_marked(sieve: Sieve, pairs: int, most: int) -> int:
     """Turn the first `pairs` marks into survivors, without a branch that depends on a mark."""
     _, _, marks, marked_words, survivors = sieve
-    one = uint64(1)
-    if pairs % 64:
-        marks[pairs // 64] &= (one << uint64(pairs % 64)) - one
     words = 0
-    for word in range((pairs + 63) // 64):
+    for word in range(pairs // 64):
         marked_words[uint64(words)] = word
         words += marks[word] != 0
     found = at = 0
@@ -195,26 +194,43 @@ def _list_marked(sieve: Sieve, pairs: int, most: int) -> int:
         bits = marks[uint64(word)]
         survivors[uint64(found)] = word * 64 + lowest_set_bit(bits)
         found += 1
-        bits &= bits - one
+        bits &= bits - uint64(1)
         marks[uint64(word)] = bits
         at += bits == 0
     return found
 
 
-@kernel
-def _keep(
-    best: Best, base: int, first: int, sieve: Sieve, found: int, bound: Bound, squared: bool
+@inlined
+def _measure(
+    operation: int, references: Rows, first: int, queries: Rows, base: int, sieve: Sieve, found: int
 ) -> None:
-    shortlists, lengths, worst_keys, summary_limits, k = best
+    """Replace the survivors' summary distances with their full ones."""
+    _, distances, _, _, survivors = sieve
     for at in range(found):
-        place = sieve.survivors[at]
-        query = uint64(base + place % PANEL)
-        key = np.int64(sieve.distances[uint64(place)]) << ROW_BITS | first + place // PANEL
-        shortlists[query, uint64(lengths[query])] = key
-        lengths[query] += key < worst_keys[query]
-        if lengths[query] == shortlists.shape[1]:
-            lengths[query] = k
-            worst_keys[query] = cut(shortlists, query, k)
-            worst = float(worst_keys[query] >> ROW_BITS)
-            reach = (np.sqrt(worst) if squared else worst) * bound.gain + bound.margin
-            summary_limits[query] = min((reach * reach if squared else reach) + 1, _NO_LIMIT)
+        ahead = survivors[uint64(min(at + _PREFETCH_AHEAD, found - 1))]
+        prefetch(references.data, first + ahead // PANEL)
+        place = survivors[at]
+        row, query = first + place // PANEL, base + place % PANEL
+        distances[uint64(place)] = distance(operation, references, row, queries, query)
+
+
+@lean_kernel
+def _keep(
+    lists: Shortlists,
+    keep: int,
+    base: int,
+    first: int,
+    survivors: NDArray[np.int64],
+    distances: NDArray[np.int32],
+) -> None:
+    keys, lengths, worst_keys = lists
+    full = capacity(keep)
+    for place in survivors:
+        query = base + place % PANEL
+        key = np.int64(distances[uint64(place)]) << ROW_BITS | first + place // PANEL
+        length = lengths[uint64(query)]
+        keys[uint64(query), uint64(length)] = key
+        length += key < worst_keys[uint64(query)]
+        lengths[uint64(query)] = length
+        if length == full:
+            cut(lists, query, keep)

@@ -1,21 +1,56 @@
-"""Each query's best keys so far: appended as they come, and cut back to k when the list fills."""
+"""Each query's best keys so far: appended as they come, and cut back when enough have gathered.
+
+A list always holds every key seen so far that is no larger than its `worst_keys` entry.
+"""
+
+from math import ceil, sqrt
+from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import kernel
+from glyphmatch.compiled import lean_kernel
+from glyphmatch.search.keys import NO_KEY
 
 
-def capacity(k: int) -> int:
+class Shortlists(NamedTuple):
+    keys: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+    worst_keys: NDArray[np.int64]
+
+
+def new_shortlists(queries: int, k: int) -> Shortlists:
+    keys = np.full((queries, capacity(k)), NO_KEY)
+    return Shortlists(keys, np.zeros(queries, np.int64), np.full(queries, NO_KEY))
+
+
+@lean_kernel
+def capacity(keep: int) -> int:
     """More room means fewer cuts, but a staler limit between them."""
-    return k + 1 + k // 4
+    return keep + 1 + keep // 4
 
 
-@kernel
-def cut(shortlists: NDArray[np.int64], query: int, k: int) -> np.int64:
-    """Move the k smallest keys of a full list to its front, and return the largest of them."""
-    keys = shortlists[query]
-    low, high = 0, len(keys) - 1
+def stages(chunks: int, k: int) -> list[tuple[int, int]]:
+    """(chunks scanned by the end of a stage, keys to keep during it).
+
+    A part of the references rarely holds much more than its share of the k nearest, so early
+    stages keep fewer and have tighter limits. Where that bet fails, a list ends short of k.
+    """
+    plan = []
+    for end in sorted({chunks // part for part in (128, 32, 8, 4, 2)} - {0}):
+        share = end / chunks
+        keep = ceil(k * share + 3.5 * sqrt(k * share * (1 - share)) + 2)
+        if keep < k:
+            plan.append((end, keep))
+    return [*plan, (chunks, k)]
+
+
+@lean_kernel
+def cut(lists: Shortlists, query: int, keep: int) -> None:
+    """Leave the `keep` smallest keys in a list that has at least so many."""
+    keys = lists.keys[query]
+    low, high = 0, lists.lengths[query] - 1
     while low < high:
         middle = (low + high) >> 1
         pivot = keys[middle]
@@ -23,14 +58,15 @@ def cut(shortlists: NDArray[np.int64], query: int, k: int) -> np.int64:
         split = low
         # Always swapping is cheaper than a branch that cannot be predicted.
         for at in range(low, high):
-            key = keys[np.uint64(at)]
-            keys[np.uint64(at)] = keys[np.uint64(split)]
-            keys[np.uint64(split)] = key
+            key = keys[uint64(at)]
+            keys[uint64(at)] = keys[uint64(split)]
+            keys[uint64(split)] = key
             split += key < pivot
         keys[high] = keys[split]
         keys[split] = pivot
-        if split >= k - 1:
+        if split >= keep - 1:
             high = split - 1
-        if split <= k - 1:
+        if split <= keep - 1:
             low = split + 1
-    return np.int64(keys[k - 1])
+    lists.lengths[query] = keep
+    lists.worst_keys[query] = keys[keep - 1]

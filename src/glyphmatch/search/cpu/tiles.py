@@ -19,6 +19,8 @@ SQUARES, DIFFERENCES = -2, -1
 
 # A panel is this many queries, interleaved word by word so that each has a vector lane.
 PANEL = VECTOR_BYTES // 2
+# Every tile's height divides this.
+TILED_ROWS = 8
 
 
 def word_bytes(operation: int) -> int:
@@ -41,7 +43,6 @@ class _RowReader:
             context.make_array(array_kind)(context, builder, array)
             for array_kind, array in zip(kind, (data, terms, panels), strict=False)
         )
-        self.count = builder.extract_value(self._data.shape, 0)
 
     def row(self, number: Value, word: Any) -> Value:
         return self._entry(self._data, number, word)
@@ -110,9 +111,7 @@ def _emit_tile(
     """For each reference of the tile, a vector of its distances to the panel's queries."""
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
-    last = builder.sub(references.count, I64(1))
     numbers = [builder.add(first, I64(step)) for step in range(tile_height(operation))]
-    numbers = [builder.select(builder.icmp_signed("<", n, last), n, last) for n in numbers]
     rows = [references.row(number, word_type) for number in numbers]
     lanes = queries.panel(panel, word_type)
     parts = range(0, PANEL, vector.count)
@@ -209,7 +208,7 @@ def tile(
 ) -> Any:
     """Distances from a panel to `tile_height` references, and a bit for each within its limit.
 
-    Both are written from row `slot` on, PANEL to a row. The last reference repeats past the end.
+    Both are written from row `slot` on, PANEL to a row.
     """
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
@@ -238,3 +237,18 @@ def lowest_set_bit(typing: Any, bits: Any) -> Any:
         return builder.cttz(arguments[0], vectors.I1(1))
 
     return types.int64(types.uint64), generate
+
+
+@_intrinsic
+def prefetch(typing: Any, rows: Any, row: Any) -> Any:
+    """Start to bring one row of a two-dimensional array of bytes into the cache."""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        size = builder.extract_value(array.strides, 0)
+        start = builder.gep(array.data, [builder.mul(arguments[1], size)])
+        with cgutils.for_range_slice(builder, I64(0), size, I64(64)) as (offset, _):
+            line = builder.gep(start, [offset])
+            vectors.call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+
+    return types.void(rows, types.int64), generate

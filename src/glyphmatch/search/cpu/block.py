@@ -1,0 +1,56 @@
+"""The search of one block of queries, on one thread."""
+
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.search.cpu import layout
+from glyphmatch.search.cpu.layout import Bytes, Rows
+from glyphmatch.search.cpu.scan import CHUNK, Bound, new_sieve, scanner
+from glyphmatch.search.cpu.shortlist import new_shortlists, stages
+from glyphmatch.search.cpu.summaries import Summaries
+from glyphmatch.threads import blocks
+
+_BYTES_COMPARED_BETWEEN_INTERRUPTS = 5 * 10**9
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The references as one search reads them, which later additions leave as they are."""
+
+    operation: int
+    width: int
+    rows: Rows
+    summaries: Summaries | None
+    summary_rows: Rows
+
+
+def search_block(
+    references: Snapshot,
+    queries: Bytes,
+    chunks: NDArray[np.int64],
+    k: int,
+    stop: Event,
+    bet: bool = True,
+) -> NDArray[np.int64]:
+    """The k smallest keys within these chunks of references, in order."""
+    rows = layout.query_rows(references.operation, queries, references.width)
+    bound = Bound(references.rows, rows, 0.0, 0.0)
+    if references.summaries:
+        bound = references.summaries.bound(references.summary_rows, queries)
+    scan, lists, sieve = scanner(references.operation), new_shortlists(len(queries), k), new_sieve()
+    plan = stages(len(chunks), k) if bet else [(len(chunks), k)]
+    run_length = max(1, _BYTES_COMPARED_BETWEEN_INTERRUPTS // (queries.size * CHUNK))
+    start = 0
+    for end, keep in plan:
+        for run in blocks(end - start, run_length):
+            if stop.is_set():
+                return lists.keys[:, :k]
+            scan(references.rows, rows, bound, chunks[start:end][run], lists, keep, sieve)
+        start = end
+    best = np.sort(lists.keys[:, :k])
+    if len(plan) > 1 and (short := lists.lengths < k).any():
+        best[short] = search_block(references, queries[short], chunks, k, stop, bet=False)
+    return best

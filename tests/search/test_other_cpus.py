@@ -1,0 +1,32 @@
+"""The CPU route's tests again, compiled for lesser instruction sets."""
+
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from llvmlite.binding import get_host_cpu_features
+
+FEATURES = {
+    "avx2": ["avx2"],
+    "avx512 without byte products": ["avx2", "avx512f", "avx512bw", "avx512vl"],
+    "portable": [],
+}
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs an x86 CPU")
+@pytest.mark.parametrize("name", FEATURES)
+def test_exact_on(name):
+    if not all(get_host_cpu_features()[feature] for feature in FEATURES[name]):
+        pytest.skip(f"this CPU lacks {name}")
+    limits = {
+        "NUMBA_CPU_NAME": "x86-64",
+        "NUMBA_CPU_FEATURES": ",".join(f"+{feature}" for feature in ["sse2", *FEATURES[name]]),
+        "ONEDNN_MAX_CPU_ISA": "AVX2",
+    }
+    tests = [Path(__file__).with_name(f"test_{part}.py") for part in ("exactness", "pruning")]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "not cuda", *tests]
+    run = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr

@@ -1,0 +1,112 @@
+"""The CPU route on inputs large and regular enough for its summaries to take part."""
+
+import numpy as np
+import pytest
+from search_cases import METRICS, assert_exact, brute_force
+
+from glyphmatch import Index
+from glyphmatch.search.cpu import block, route
+from glyphmatch.search.cpu.projection import Projection
+from glyphmatch.search.cpu.summaries import Folding
+from glyphmatch.search.cpu.tiles import DIFFERENCES, SQUARES
+
+
+@pytest.fixture(autouse=True)
+def summaries_at_once(monkeypatch):
+    monkeypatch.setattr(route, "_PAIRS_WORTH_SUMMARIES", 0)
+
+
+def smooth_rows(rng, count, width, metric):
+    """Near a space of few dimensions, as images are."""
+    rows = rng.normal(size=(count, 5)) @ rng.normal(size=(5, width)) * 40 + 128
+    rows = np.clip(rows + rng.normal(size=rows.shape) * 3, 0, 255).astype(np.uint8)
+    return rows >> 6 if metric == "match" else rows
+
+
+def summarised_index(references, metric):
+    index = Index(references, metric)
+    assert index.route == "numba"
+    assert index._route._summaries is not None
+    return index
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize(
+    ("width", "queries", "k"),
+    [(161, 70, 1), (400, 33, 28), (200, 2, 3), (230, 9, 700), (1601, 8, 2)],
+)
+def test_pruned_search_equals_brute_force(metric, width, queries, k):
+    rows = smooth_rows(np.random.default_rng(width), 2403 + queries, width, metric)
+    references = rows[queries:]
+    references[1500:1600] = references[100:200]
+    rows[0] = references[150]
+    assert_exact(summarised_index(references, metric), references, rows[:queries], k)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("kind", ["noise", "equal", "blank", "extremes", "one column"])
+def test_references_that_no_summary_suits(metric, kind):
+    rng = np.random.default_rng(1)
+    rows = rng.integers(0, 256, (2140, 190), dtype=np.uint8)
+    references = {
+        "noise": rows[40:],
+        "equal": np.repeat(rows[:1], 2100, axis=0),
+        "blank": np.zeros_like(rows),
+        "extremes": np.repeat(rows[:, :1] // 128 * 255, 190, axis=1),
+        "one column": rows * (np.arange(190) == 5).astype(np.uint8),
+    }[kind]
+    assert_exact(summarised_index(references, metric), references, rows[:40], 4)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_additions_unlike_the_rows_that_summaries_were_fitted_on(metric):
+    rng = np.random.default_rng(2)
+    parts = [smooth_rows(rng, 2100, 170, metric), smooth_rows(rng, 305, 170, "l2")]
+    parts.append(smooth_rows(rng, 2000, 170, metric))
+    queries = np.concatenate([part[:12] ^ 1 for part in parts])
+    index = summarised_index(parts[0], metric)
+    for count in (2, 3):
+        index.add(parts[count - 1])
+        assert_exact(index, np.concatenate(parts[:count]), queries, 6)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_lost_bet_is_searched_again(metric, monkeypatch):
+    rng = np.random.default_rng(3)
+    references = rng.integers(0, 256, (4096, 24), dtype=np.uint8)
+    # All near neighbours of the blank queries lie in the chunk that is scanned first.
+    references[:200] = rng.integers(0, 2, (200, 24))
+    queries = np.concatenate([np.zeros((3, 24), np.uint8), references[-20:]])
+    again, search_block = [], block.search_block
+
+    def spy(snapshot, queries, *arguments, bet):
+        again.append(len(queries))
+        return search_block(snapshot, queries, *arguments, bet=bet)
+
+    monkeypatch.setattr(block, "search_block", spy)
+    assert_exact(Index(references, metric), references, queries, 150)
+    assert sum(again) >= 3
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("seed", range(4))
+def test_summaries_are_never_farther_apart_than_their_bound(metric, seed):
+    rng = np.random.default_rng(seed)
+    width = int(rng.integers(160, 900))
+    rows = np.zeros((300, width + -width % 64), np.uint8)
+    rows[:, :width] = smooth_rows(rng, 300, width, metric) >> 2 * seed
+    operation = SQUARES if metric == "l2" else DIFFERENCES
+    method = Folding(width) if metric == "match" else Projection(operation, rows, width)
+    # Pairs a step apart test the margin, and the extremes test the clipping.
+    rows[1::2, :width] = rows[::2, :width] ^ (rng.random((150, width)) < 0.02)
+    rows[0], rows[2, :width] = 0, 255
+    summaries = np.zeros((300, method.size), np.uint8)
+    method.write(rows, summaries)
+
+    def distances(points):
+        values, order = brute_force(points, points[:40], metric, len(points))
+        values = np.take_along_axis(values, order.argsort(axis=1), axis=1)
+        return np.sqrt(values) if metric == "l2" else values
+
+    assert distances(summaries).max() > 0
+    assert (distances(summaries) <= distances(rows) * method.gain + method.margin).all()
