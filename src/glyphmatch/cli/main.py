@@ -1,5 +1,7 @@
 """The `glyphmatch` command."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -15,7 +17,10 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command, importing only what it needs, and return the exit status."""
-    command, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if argv is None:
+        argv = sys.argv[1:]
+        _collect_garbage_rarely()
+    command, *arguments = argv or ["--help"]
     try:
         status = _dispatch(command, arguments)
         sys.stdout.flush()
@@ -35,6 +40,12 @@ def one_sentence(error: GlyphmatchError | OSError) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
     return str(error)
+
+
+def _collect_garbage_rarely() -> None:
+    """Scanning torch's objects, on import and again on exit, takes a third of a short run."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _dispatch(command: str, arguments: list[str]) -> int:
