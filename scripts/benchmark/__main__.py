@@ -11,6 +11,7 @@ if __name__ == "__main__":
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in BENCHMARKS else "search"
     try:
-        sys.exit(import_module(name).main(arguments))
+        # A module named cuda would hide NVIDIA's, which torch imports.
+        sys.exit(import_module("cuda_search" if name == "cuda" else name).main(arguments))
     except GlyphmatchError as error:
         sys.exit(str(error))

@@ -53,7 +53,9 @@ def broadcast(builder: Builder, scalar: Value, count: int) -> Value:
 def join(builder: Builder, parts: list[Value]) -> Value:
     while len(parts) > 1:
         picks = list(range(2 * parts[0].type.count))
-        parts = [shuffle(builder, *parts[at : at + 2], picks) for at in range(0, len(parts), 2)]
+        parts = [
+            shuffle(builder, parts[at], parts[at + 1], picks) for at in range(0, len(parts), 2)
+        ]
     return parts[0]
 
 
