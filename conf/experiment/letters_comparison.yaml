@@ -10,7 +10,6 @@ defaults:
   - override /model: null
   - _self_
 
-study: letters_comparison
 split:
   test_fraction: 0.5
 compare:

@@ -5,6 +5,6 @@ defaults:
   - override /split: random
   - override /model: pair_match
 
-study: pair_match_mnist
+counts_table: true
 split:
   test_fraction: 0.1

@@ -210,6 +210,19 @@ def test_emnist_is_upright_lettered_and_one_download_serves_every_subset(tmp_pat
     assert server.requests == []
 
 
+def test_nists_own_letters_come_out_upright_and_named(tmp_path, data_dir, letters):
+    files = {
+        f"emnist-letters-{part}-{kind}-ubyte.gz": path.read_bytes()
+        for part in ("train", "test")
+        for kind in ("images-idx3", "labels-idx1")
+        for path in data_dir.glob(f"letters/emnist-letters-test-*-{kind}-ubyte.gz")
+    }
+    write_files(tmp_path / "EMNIST" / "raw", files)
+    _, test = load_dataset("emnist_letters", tmp_path)
+    upright = set(zip(map(bytes, letters[0]), letters[1], strict=True))
+    assert len(upright & set(zip(map(bytes, test.images), test.labels, strict=True))) > 5_000
+
+
 @pytest.mark.parametrize("subset", ["balanced", "byclass"])
 def test_emnist_class_names_are_torchvisions(tmp_path, subset):
     names = datasets.EMNIST.classes_split_dict[subset]

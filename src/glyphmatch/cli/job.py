@@ -16,7 +16,7 @@ from glyphmatch.data.splits import Split, make_split
 from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
 from glyphmatch.evaluation.report import Report, Run
-from glyphmatch.evaluation.studies import STUDIES, evaluate
+from glyphmatch.evaluation.studies import evaluate
 from glyphmatch.evaluation.trial import Entrant
 from glyphmatch.models.presets import make_model
 from glyphmatch.search.selection import BACKENDS
@@ -37,7 +37,7 @@ def run_job(composed: DictConfig, overrides: list[str], folder: Path, command_id
         raise GlyphmatchError("split.test_fraction needs split=random.")
     notes = _idle_options(config, list(models.values()))
     run = Run(config.dataset.name, split, folder, config.figures, asdict(config), notes)
-    return evaluate(entrants, run, config.study)
+    return evaluate(entrants, run, counts_table=config.counts_table)
 
 
 def _check(config: Config) -> None:
@@ -54,8 +54,6 @@ def _check(config: Config) -> None:
     for name, count in counts.items():
         if count is not None:
             check_integer(name, count, 1)
-    if config.study is not None:
-        check_choice("study", config.study, STUDIES)
 
 
 def _idle_options(config: Config, models: list[ModelConfig]) -> list[str]:

@@ -78,7 +78,7 @@ class Config:
     batch_size: int | None = None
     data_dir: str | None = None
     figures: bool = True
-    study: str | None = None
+    counts_table: bool = False
     compare: dict[str, Any] = field(default_factory=dict)
 
 

@@ -69,7 +69,7 @@ class Sweep:
         except Exception as error:
             if SweepStart.folder is None or isinstance(error, GlyphmatchError | OSError):
                 raise
-            reason = str(error).strip().partition("\n")[0].rstrip(".:?!")
+            reason = " ".join(str(error).strip().splitlines()[:2]).rstrip(".:?!")
             raise GlyphmatchError(f"The launcher stopped: {reason}.") from error
         finally:
             if SweepStart.folder is not None:

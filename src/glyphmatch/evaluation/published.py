@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from glyphmatch.evaluation.report import Run
 from glyphmatch.evaluation.trial import Trial
 
-PAIR_MATCH = "pair_match_mnist"
-LETTERS = "letters_comparison"
-
 PAIR_MATCH_NOTE = "Published, for another draw: about 96.4%; its table of counts sums to 96.19%."
 
 

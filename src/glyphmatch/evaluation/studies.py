@@ -4,8 +4,6 @@ from typing import Any
 
 from glyphmatch.evaluation.confusion import Confusion
 from glyphmatch.evaluation.published import (
-    LETTERS,
-    PAIR_MATCH,
     PAIR_MATCH_NOTE,
     Published,
     letters_figures,
@@ -25,12 +23,10 @@ from glyphmatch.evaluation.report import (
 from glyphmatch.evaluation.tables import save_csv, save_json, save_records, text_table
 from glyphmatch.evaluation.trial import Entrant, Trial, run_trial
 
-STUDIES = (PAIR_MATCH, LETTERS)
-
 _MOST_CLASSES_PRINTED = 30
 
 
-def evaluate(entrants: dict[str, Entrant], run: Run, study: str | None = None) -> Report:
+def evaluate(entrants: dict[str, Entrant], run: Run, *, counts_table: bool = False) -> Report:
     """One model writes to the run's folder; each of several, to a folder named by its key."""
     trials = {}
     for key, entrant in entrants.items():
@@ -39,15 +35,15 @@ def evaluate(entrants: dict[str, Entrant], run: Run, study: str | None = None) -
     first, *others = trials.values()
     if others:
         sections = _comparison(trials, run)
-    elif study == PAIR_MATCH:
-        sections = _pair_match_study(first, run)
+    elif counts_table:
+        sections = _with_counts(first, run)
     else:
         sections = [describe_trial(first, run)]
     text = "\n\n".join([*sections, closing_notes([first, *others], run)])
     return Report(text, {key: score(trial) for key, trial in trials.items()})
 
 
-def _pair_match_study(trial: Trial, run: Run) -> list[str]:
+def _with_counts(trial: Trial, run: Run) -> list[str]:
     confusion = trial.confusion
     header, *rows = _counts_as_published(confusion)
     save_csv(run.folder / "counts.csv", header, rows)
