@@ -21,13 +21,30 @@ def without_clutter(marks: list[Mark], contrast: Contrast) -> list[Mark]:
     strength, ground, stroke = (trait / weighted_median(trait, say) for trait in traits)
     is_same_pen = (strength >= 0.7) & (stroke <= 1.8)
     is_on_paper = (ground >= 0.8) & (strength * stroke >= 0.3)
-    return list(compress(marks, is_same_pen | is_on_paper))
+    marks = list(compress(marks, is_same_pen | is_on_paper))
+    return [] if _is_all_clutter(marks, contrast) else marks
+
+
+def _is_all_clutter(marks: list[Mark], contrast: Contrast) -> bool:
+    """With no writing to set the standard, streaks and remains pass the tests above."""
+    strokes = [mark for mark in marks if not mark.is_blob]
+    is_streak = [len(strokes) >= 5 and _is_streak(mark) for mark in strokes]
+    is_remnant = [_share_on_rules(mark, contrast) > 0.75 for mark in strokes]
+    lengths = np.array([mark.length for mark in strokes])
+    return bool(lengths @ np.logical_or(is_streak, is_remnant) > 0.7 * lengths.sum())
+
+
+def _is_streak(mark: Mark) -> bool:
+    return mark.width > 2.2 * mark.height and mark.length < 2 * mark.width
 
 
 def _is_left_of_a_rule(mark: Mark, contrast: Contrast) -> bool:
     """Where two rules meet they are darker than either, and that survives their erasure."""
-    covered = np.count_nonzero(contrast.printed[mark.window] * mark.mask)
-    return covered >= 0.85 * mark.area and mark.size < 6 * mark.stroke
+    return _share_on_rules(mark, contrast) >= 0.85 and mark.size < 6 * mark.stroke
+
+
+def _share_on_rules(mark: Mark, contrast: Contrast) -> float:
+    return np.count_nonzero(contrast.printed[mark.window] * mark.mask) / mark.area
 
 
 def _strength(mark: Mark, contrast: Contrast) -> float:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
+from glyphmatch.imaging.patches import Patches
 
 MAX_MARKS = 20_000
 
@@ -19,7 +20,10 @@ MAX_MARKS = 20_000
 _WEAKEST_EDGE, _WEAKEST_MARK = 0.2, 0.38
 # A stroke ends where it falls to this share of the strongest ink near it.
 _OUTLINE = 0.45
+_DUST = 3  # pixels
 _CLEAR_OF_GRAIN = 2.2
+# On a blank page the strongest marks are noise, so writing as a whole must stand out further.
+_WRITING_OVER_GRAIN, _FAINTEST_WRITING = 4.2, 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,19 +134,20 @@ def find_marks(contrast: Contrast, reach: int) -> list[Mark]:
     ink = contrast.ink
     outline = cv2.convertScaleAbs(cv2.dilate(ink, rectangle(reach, reach)), alpha=_OUTLINE)
     outline = cv2.max(outline, contrast.grain)
-    _, stats, peaks = _patches(contrast, np.maximum(outline, FAINTEST_INK // 2))
+    patches, peaks = _patches_above(np.maximum(outline, FAINTEST_INK // 2), contrast)
     if not peaks.any():
         return []
-    strength = weighted_median(peaks, peaks**2 * _say(stats, ink.shape))
+    say = peaks**2 * _say(patches)
+    strength = weighted_median(peaks, say)
+    grain = weighted_median(contrast.grain[patches.tops, patches.lefts], say)
+    if strength < max(_WRITING_OVER_GRAIN * grain, _FAINTEST_WRITING):
+        return []
     weakest = int(max(_WEAKEST_EDGE * strength, FAINTEST_INK // 2))
-    labels, stats, peaks = _patches(contrast, np.maximum(outline, weakest))
-    kept = np.flatnonzero(peaks >= _WEAKEST_MARK * strength)
+    patches, peaks = _patches_above(np.maximum(outline, weakest), contrast)
+    kept = np.flatnonzero((peaks >= _WEAKEST_MARK * strength) & (patches.areas > _DUST))
     if len(kept) > MAX_MARKS:
         raise GlyphmatchError(f"There are {len(kept):,} marks, over the limit of {MAX_MARKS:,}.")
-    return [
-        Mark(x, y, (labels[y : y + height, x : x + width] == label).view(np.uint8))
-        for label, (x, y, width, height, _) in zip(kept.tolist(), stats[kept].tolist(), strict=True)
-    ]
+    return [Mark(int(patches.lefts[n]), int(patches.tops[n]), patches.mask_of(n)) for n in kept]
 
 
 def usual_stroke(marks: Sequence[Mark]) -> float:
@@ -156,21 +161,18 @@ def weighted_median(values: ArrayLike, weights: ArrayLike) -> float:
     return float(np.take(values, order[np.searchsorted(passed, passed[-1] / 2)]))
 
 
-def _say(stats: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _say(patches: Patches) -> NDArray[np.float64]:
     """How much each patch counts as writing: by its size, unless it is a blot or on the border."""
-    corners, sides, areas = stats[:, :2], stats[:, 2:4], stats[:, 4]
-    on_border = ((corners == 0) | (corners + sides == shape[::-1])).any(axis=1)
-    sizes = sides.max(axis=1).astype(np.float64)
-    return np.where(on_border | (areas > 0.45 * sizes**2), sizes / 100, sizes)
+    height, width = patches.labels.shape
+    on_border = (patches.lefts == 0) | (patches.lefts + patches.widths == width)
+    on_border |= (patches.tops == 0) | (patches.tops + patches.heights == height)
+    sizes = np.maximum(patches.widths, patches.heights)
+    return np.where(on_border | (patches.areas > 0.45 * sizes**2), sizes / 100, sizes)
 
 
-def _patches(contrast: Contrast, threshold: Grey) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels, boxes and peaks of the ink above a threshold. A peak lost in the grain is 0."""
-    mask = contrast.ink > threshold
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-    points = np.flatnonzero(mask)
-    levels = contrast.ink.take(points)
-    clear = levels >= np.maximum(_CLEAR_OF_GRAIN * contrast.grain.take(points), FAINTEST_INK)
-    peaks = np.zeros(count, np.uint8)
-    np.maximum.at(peaks, labels.take(points[clear]), levels[clear])
-    return labels, stats, peaks.astype(np.float64)
+def _patches_above(threshold: Grey, contrast: Contrast) -> tuple[Patches, NDArray[np.intp]]:
+    """With the peak of each. A peak that is lost in the grain is 0."""
+    patches = Patches(contrast.ink > threshold)
+    levels, grains = contrast.ink.take(patches.points), contrast.grain.take(patches.points)
+    is_clear = levels >= np.maximum(_CLEAR_OF_GRAIN * grains, FAINTEST_INK)
+    return patches, patches.highest(levels * is_clear)

@@ -16,6 +16,8 @@ from glyphmatch.imaging.rules import erase_rules, straightest_tilt
 # In pixels: the picture for the first look, then a character and a stroke for the second.
 _SURVEY_AREA, _SURVEY_LEAST_SIDE = 1_000_000, 64
 _WORKING_HEIGHT, _WORKING_STROKE, _WORKING_AREA = 44, 2.0, 16_000_000
+_QUICK_AREA, _QUICK_DETAIL = 3_000_000, 0.7
+_LONGEST_SIDE = 16_000
 # A gap within a stroke, in stroke widths; and a mark, in typical characters.
 BREAK, _TALLEST = 1.5, 3.5
 SMALLEST_CHARACTER = 7
@@ -97,6 +99,7 @@ class Page:
 def find_writing(grey: Grey) -> Page:
     """Look once to learn the ink's polarity, size and tilt, and again to suit them."""
     scale = min((_SURVEY_AREA / grey.size) ** 0.5, max(_SURVEY_LEAST_SIDE / min(grey.shape), 1))
+    scale = min(scale, _LONGEST_SIDE / max(grey.shape))
     small = scaled(grey, scale)
     is_dark, widest = survey_strokes(small)
     view = View.of(
@@ -104,13 +107,15 @@ def find_writing(grey: Grey) -> Page:
     )
     tilt = straightest_tilt(view.contrast)
     stroke = usual_stroke(find_marks(view.contrast, 2 * widest))
-    down = max(0.8 * len(small), 60 * stroke)
+    down = max(0.93 * len(small), 60 * stroke)
     survey = Page.of(view.without_rules(tilt, 14 * stroke, 40 * stroke, down), 2 * widest)
     if not survey.marks:
         return survey
 
     zoom = max(_WORKING_HEIGHT / survey.height, _WORKING_STROKE / survey.stroke)
-    zoom = min(zoom, (_WORKING_AREA / small.size) ** 0.5)
+    # A page of small writing gives up some detail for speed, and a huge one gives up more.
+    zoom = min(zoom, max((_QUICK_AREA / small.size) ** 0.5, _QUICK_DETAIL * zoom))
+    zoom = min(zoom, (_WORKING_AREA / small.size) ** 0.5, _LONGEST_SIDE / max(small.shape))
     working, height = scaled(grey, scale * zoom), survey.height * zoom
     reach = int(max(0.7 * height, 3 * survey.stroke * zoom))
     view = View.of(working if is_dark else ~working, grey.shape, reach)

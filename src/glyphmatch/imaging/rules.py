@@ -1,7 +1,6 @@
 """Finding printed lines and boxes, and erasing them from under the writing."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
+from glyphmatch.imaging.patches import Patches
 
 MOST_TILT = 14.0
 """Degrees."""
@@ -19,33 +19,20 @@ _LEAST_SLENDERNESS = 10
 _STRONGER, _HEAVIER = 1.35, 1.5
 
 
-@dataclass(frozen=True)
-class _Runs:
-    """Straight, thin stretches of ink along the rows of an image."""
+class _Runs(Patches):
+    """Straight stretches of ink, at least `length` long, along the rows of an image."""
 
-    ink: Grey
-    labels: NDArray[np.int32]
-    boxes: NDArray[np.int32]
-    """Left, top, length, height and area of each label."""
-
-    @property
-    def lengths(self) -> NDArray[np.int32]:
-        return self.boxes[:, 2]
-
-    @property
-    def thicknesses(self) -> NDArray[np.float64]:
-        return self.boxes[:, 4] / self.lengths.clip(1) - 2  # Less what `_find_runs` adds.
-
-    @cached_property
-    def weights(self) -> NDArray[np.float64]:
-        """Ink for each pixel of length."""
-        points = np.flatnonzero(self.labels > 0)
-        totals = np.bincount(self.labels.take(points), self.ink.take(points), len(self.boxes))
-        return totals / self.lengths.clip(1)
-
-    @property
-    def is_slender(self) -> NDArray[np.bool_]:
-        return self.lengths > _LEAST_SLENDERNESS * self.thicknesses.clip(0)
+    def __init__(self, ink: Grey, faintest: Grey, length: float) -> None:
+        # Widening first lets a run bend or lean a little, as rules do in a photograph.
+        widened = cv2.dilate(ink, rectangle(1, 3))
+        self.ink = cv2.morphologyEx(widened, cv2.MORPH_OPEN, rectangle(length, 1), borderValue=0)
+        nearby = cv2.convertScaleAbs(cv2.dilate(self.ink, rectangle(1, 5)), alpha=0.4)
+        super().__init__(self.ink > cv2.max(faintest, nearby))
+        self.lengths = self.widths
+        self.weights = self.total(self.ink) / self.lengths.clip(1)
+        thicknesses = (self.areas / self.lengths.clip(1) - 2).clip(0)
+        self.is_slender = self.lengths > _LEAST_SLENDERNESS * thicknesses
+        self.crosses_page = self.lengths >= np.maximum(0.97 * ink.shape[1], 30 * thicknesses)
 
 
 def straightest_tilt(contrast: Contrast) -> float:
@@ -74,12 +61,12 @@ def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> 
     the page or `down` pixels down it.
     """
     faintest = _faintest(contrast)
-    rows = _find_runs(contrast.ink, faintest, 0.7 * side)
-    columns = _find_runs(cv2.transpose(contrast.ink), cv2.transpose(faintest), 0.7 * side)
+    rows = _Runs(contrast.ink, faintest, 0.7 * side)
+    columns = _Runs(cv2.transpose(contrast.ink), cv2.transpose(faintest), 0.7 * side)
     is_row, is_column = _box_sides(rows, columns, side)
     is_row |= rows.is_slender & (rows.lengths >= across)
     is_column |= columns.is_slender & (columns.lengths >= down)
-    is_row |= _crosses_page(rows)
+    is_row |= rows.crosses_page
     if not (is_row.any() or is_column.any()):
         return None
     ink, under_rows = _erase(contrast.ink, rows, is_row)
@@ -92,41 +79,24 @@ def _faintest(contrast: Contrast) -> Grey:
     return np.maximum(contrast.grain, FAINTEST_INK // 2)
 
 
-def _find_runs(ink: Grey, faintest: Grey, length: float) -> _Runs:
-    # Widening first lets a run bend or lean a little, as rules do in a photograph.
-    straight = cv2.morphologyEx(
-        cv2.dilate(ink, rectangle(1, 3)), cv2.MORPH_OPEN, rectangle(length, 1), borderValue=0
-    )
-    nearby = cv2.convertScaleAbs(cv2.dilate(straight, rectangle(1, 5)), alpha=0.4)
-    mask = (straight > cv2.max(faintest, nearby)).view(np.uint8)
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
-    boxes[0] = 0
-    return _Runs(straight, labels, boxes)
-
-
-def _crosses_page(runs: _Runs) -> NDArray[np.bool_]:
-    width = runs.labels.shape[1]
-    return runs.is_slender & (runs.lengths >= 0.97 * width) & (width >= 30 * runs.thicknesses)
-
-
 def _box_sides(
     rows: _Runs, columns: _Runs, side: float
 ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """The runs that meet two runs of the other direction, which each do the same."""
-    ys, xs = np.divmod(np.flatnonzero(rows.labels > 0), rows.labels.shape[1])
-    pairs = rows.labels[ys, xs].astype(np.int64) * len(columns.boxes) + columns.labels[xs, ys]
-    row, column = np.divmod(np.unique(pairs[columns.labels[xs, ys] > 0]), len(columns.boxes))
+    met = columns.labels[rows.xs, rows.ys]
+    pairs = np.unique(rows.owners[met > 0] * columns.count + met[met > 0])
+    row, column = np.divmod(pairs, columns.count)
     meets = rows.is_slender[row] & columns.is_slender[column]
     meets &= (rows.lengths[row] >= side) & (columns.lengths[column] >= side)
     # A pen stroke that happens to join two rules is heavier than they are.
     for runs, own, others, other in ((rows, row, columns, column), (columns, column, rows, row)):
-        heaviest_met = np.zeros(len(runs.boxes))
+        heaviest_met = np.zeros(runs.count)
         np.maximum.at(heaviest_met, own[meets], others.weights[other[meets]])
         is_frame = runs.lengths[own] >= 2 * side
         meets &= is_frame | (runs.weights[own] <= _HEAVIER * heaviest_met[own])
     while True:
-        is_row = np.bincount(row[meets], minlength=len(rows.boxes)) >= 2
-        is_column = np.bincount(column[meets], minlength=len(columns.boxes)) >= 2
+        is_row = np.bincount(row[meets], minlength=rows.count) >= 2
+        is_column = np.bincount(column[meets], minlength=columns.count) >= 2
         remaining = meets & is_row[row] & is_column[column]
         if np.array_equal(remaining, meets):
             return is_row, is_column
@@ -137,8 +107,9 @@ def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> tuple[Grey, Gr
     """The ink without the rules, and where they were. A thicker or stronger stroke stays."""
     ink, printed = ink.copy(), np.zeros_like(ink)
     for label in np.flatnonzero(is_rule):
-        left, top, length, height, _ = runs.boxes[label]
-        window = np.s_[max(top - height - 4, 0) : top + 2 * height + 4, left : left + length]
+        left, top, height = runs.lefts[label], runs.tops[label], runs.heights[label]
+        around = slice(max(top - height - 4, 0), top + 2 * height + 4)
+        window = around, slice(left, left + runs.lengths[label])
         on_rule, strip = runs.labels[window] == label, ink[window]
         strength = np.median((runs.ink[window] * on_rule).max(axis=0))
         thickness = np.median(((strip > strength * 0.4) & on_rule).sum(axis=0))
