@@ -1,4 +1,4 @@
-"""The search on NVIDIA GPUs. Only `route` and the kernels under it import Triton."""
+"""The search on NVIDIA GPUs. `streaming` and `memory` work without Triton."""
 
 
 class KernelError(RuntimeError):

@@ -9,6 +9,7 @@ from torch import Tensor
 from glyphmatch.search.cuda import scan
 from glyphmatch.search.cuda.language import (
     NEAREST,
+    OPTIONS,
     add_distances,
     as_keys,
     keep_least_keys,
@@ -53,6 +54,7 @@ class ByteScan(scan.Scan):
             ROWS=tile.rows,
             num_warps=tile.warps,
             maxnreg=_MOST_REGISTERS,
+            **OPTIONS,
         )
         return out
 

@@ -1,14 +1,14 @@
 # mypy: allow-untyped-decorators
 """Rows as int8 features, whose products give the distances.
 
-    distance = query's term + reference's term - scale * (query's features . reference's features)
+    distance = query's term + reference's term + factor * (query's features . reference's features)
 
-For L2 the features are x - 128, the terms their sums of squares, and the scale 2.
+For L2 the features are x - 128, the terms their sums of squares, and the factor -2.
 
 For match, a reference x has the feature [x == v] for each level v from 1 to the highest in any
 reference, and a query [x == v] - [x == 0]. Their product at one position is [equal] - [the query is
 0], also where the query is above every level. The query's term counts its bytes that are not 0,
-the reference's is 0, and the scale is 1.
+the reference's is 0, and the factor is -1.
 """
 
 import torch
@@ -16,7 +16,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from glyphmatch.search.cuda.language import loop
+from glyphmatch.search.cuda.language import OPTIONS, loop
 from glyphmatch.search.cuda.scan import parts, round_up
 
 # Features are padded with zeros to whole steps of any product tile.
@@ -50,6 +50,7 @@ def int8_features(
         ROWS=tile_rows,
         COLUMNS=_ALIGNMENT,
         num_warps=2,
+        **OPTIONS,
     )
     return features, terms
 

@@ -16,6 +16,9 @@ NO_KEY = tl.constexpr(keys.NO_KEY)
 ROW_BITS = tl.constexpr(keys.ROW_BITS)
 ROW_MASK = tl.constexpr(keys.ROW_MASK)
 
+# For every launch. No kernel has floats, but Triton 3.9 warns unless this is stated.
+OPTIONS = {"enable_fp_fusion": False}
+
 _ADD_GAPS = tl.constexpr("vabsdiff4.u32.u32.u32.add $0, $1, $2, $3;")
 _ADD_SQUARED_GAPS = tl.constexpr(
     "{ .reg .b32 gaps, zero; mov.b32 zero, 0; vabsdiff4.u32.u32.u32 gaps, $1, $2, zero;"

@@ -11,7 +11,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from glyphmatch.search.cuda import scan
 from glyphmatch.search.cuda.features import int8_features
-from glyphmatch.search.cuda.language import NEAREST, as_keys, keep_least_keys, loop
+from glyphmatch.search.cuda.language import NEAREST, OPTIONS, as_keys, keep_least_keys, loop
 from glyphmatch.search.cuda.race import fastest_tile
 from glyphmatch.search.cuda.tiles import ProductTile, Tiles
 from glyphmatch.tensors import GrowingTensor
@@ -98,6 +98,7 @@ class ProductScan(scan.Scan):
             COPY_ENGINE=tile.copy_engine,
             num_warps=tile.warps,
             num_stages=tile.stages,
+            **OPTIONS,
         )
         return out
 
@@ -137,10 +138,8 @@ def _scan_products(
         first_query = tile % query_tiles * QUERIES
         first_row = tile // query_tiles * ROWS
         if not COPY_ENGINE:
-            query_starts, has_query = _row_starts(
-                queries, first_query, query_count, columns, QUERIES
-            )
-            row_starts, has_row = _row_starts(references, first_row, count, columns, ROWS)
+            lefts, has_left = _row_starts(queries, first_query, query_count, columns, QUERIES)
+            rights, has_right = _row_starts(references, first_row, count, columns, ROWS)
         products = tl.zeros((QUERIES, ROWS), tl.int32)
         for step in loop(steps):
             if COPY_ENGINE:
@@ -148,8 +147,8 @@ def _scan_products(
                 right = references.load([first_row, step * COLUMNS])
             else:
                 column = step * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-                left = tl.load(query_starts + column, has_query, 0)
-                right = tl.load(row_starts + column, has_row, 0)
+                left = tl.load(lefts + column, has_left, 0)
+                right = tl.load(rights + column, has_right, 0)
             products = tl.dot(left, tl.trans(right), products, out_dtype=tl.int32)
 
         ending += tl.num_programs(0)

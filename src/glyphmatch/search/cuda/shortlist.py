@@ -14,6 +14,7 @@ from torch import Tensor
 from glyphmatch.search.cuda import scan
 from glyphmatch.search.cuda.language import (
     NO_KEY,
+    OPTIONS,
     ROW_MASK,
     add_distances,
     as_keys,
@@ -44,6 +45,7 @@ def nearest_from_minima(
         references.shape[1],
         METRIC=metric,
         ROWS=tiles.rescored_rows,
+        **OPTIONS,
     )
     return _least_keys(candidates, min(k, len(block)), tiles)
 
@@ -60,6 +62,7 @@ def _least_keys(values: Tensor, k: int, tiles: Tiles) -> Tensor:
         QUERIES=tiles.selected_queries,
         LANES=tiles.lanes,
         num_warps=1,
+        **OPTIONS,
     )
     return out
 
