@@ -1,29 +1,73 @@
-"""Gradient features, the exact search, and a small kernel model fitted for each image."""
+"""Gradient features, the exact search, and a vote weighted anew for each image."""
 
+from collections.abc import Callable
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from glyphmatch.embeddings.base import Embedding
-from glyphmatch.embeddings.gradients import LENGTH, Gradients
+from glyphmatch.embeddings.gradients import Gradients
+from glyphmatch.errors import check_integer
 from glyphmatch.models.base import Decision
+from glyphmatch.models.class_totals import ClassTotals
+from glyphmatch.models.confidence import Calibration, best_and_lead, strangeness
+from glyphmatch.models.copies import SAME_PICTURE, search_past_copies
 from glyphmatch.models.examples import ExampleClassifier
+from glyphmatch.models.inputs import as_images
+from glyphmatch.models.ridge import ridge_weights
 from glyphmatch.search.index import Progress
+from glyphmatch.tensors import as_tensor
 from glyphmatch.threads import blocks
+
+# A lead under this is a close call, which many more neighbours then settle...
+_CLEAR_LEAD = 0.45
+_WIDE_NEIGHBOURS = 256
+_WIDE_SHARE = 0.75
+# ...but at most one example in this many: beyond that they gain nothing.
+_EXAMPLES_PER_WIDE_NEIGHBOUR = 16
+
+# A class with a tenth of the usual examples, or fewer, has its votes raised by 10 ** 0.2.
+_RARITY_LIMIT = 10
+_RARITY_POWER = 0.2
+
+_CALIBRATION_EXAMPLES = 2000
+_IMAGES_PER_BLOCK = {"cpu": 2048, "cuda": 16_384}
+
+Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
 
 class AccurateClassifier(ExampleClassifier):
-    """Nearest neighbours on gradient features, settled by kernel ridge on each neighbourhood."""
+    """Nearest neighbours with the accuracy of a trained network, and a calibrated confidence.
+
+    `decide` gives each image's `confidence`, the `neighbours` behind the answer, and `scores`:
+    each class's probability, of which the highest is the confidence. Scores sum to less than 1
+    where an image resembles no class. A stored image gets the label that it was given last.
+
+    Args:
+        k: how many neighbours vote first, 1 to 256. Close calls go on to more.
+        device: "cpu", "cuda", "cuda:N" or "auto".
+        pixel_max: the value of full ink. By default 1 if no training pixel is above 1, else 255.
+        normalise: bring every image to one size, centre and stroke width first, as `read` needs.
+        backend: "auto" or "plain", as for `Index`.
+        batch_size: images to search at a time. It changes no answer.
+
+    Example:
+        >>> upright, level = np.zeros((2, 16, 16), np.uint8)
+        >>> upright[2:14, 7:9] = level[7:9, 2:14] = 255
+        >>> model = AccurateClassifier().fit([upright, level], ["|", "-"])
+        >>> model.predict([np.roll(level, 3, axis=0)]).tolist()
+        ['-']
+    """
 
     metric = "l2"
 
     def __init__(
         self,
-        k: int = 50,
+        k: int = 20,
         *,
         device: str | torch.device = "cpu",
         pixel_max: float | None = None,
@@ -38,22 +82,119 @@ class AccurateClassifier(ExampleClassifier):
         self.backend = backend
         self.batch_size = batch_size
 
+    def decide(self, X: Any, *, progress: Progress | None = None) -> Decision:
+        """Images of shape (n, height, width) may be of any size; flat rows must fit the model's."""
+        self._check_fitted()
+        images = as_tensor(X, "images")
+        if self.normalise or images.ndim < 3 or 1 in as_images(images).shape[1:]:
+            return super().decide(images, progress=progress)
+        return self._decide(self.scale_.to_bytes(as_images(images)).to(self.device_), progress)
+
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        return self.decide(X).scores.cpu().numpy()
+        """Shape (n, classes): the scores, with the chance of no class shared evenly among all."""
+        scores = self.decide(X).scores
+        spare = (1 - scores.sum(dim=1, keepdim=True)).clamp_(min=0)
+        return (scores + spare / scores.shape[1]).cpu().numpy()
 
     def _new_embedding(self) -> Embedding:
         return Gradients()
 
+    def _fit(self, images: Tensor, targets: Tensor) -> None:
+        super()._fit(images, targets)
+        self._calibrate()
+
+    def _state(self) -> dict[str, Tensor]:
+        return super()._state() | {
+            "calibration": torch.tensor(astuple(self.calibration_), dtype=torch.float64),
+            "calibrated_at": torch.tensor(self._calibrated_at),
+        }
+
+    def _restore(self, state: dict[str, Tensor]) -> None:
+        super()._restore(state)
+        self.calibration_ = Calibration(*state["calibration"].tolist())
+        self._calibrated_at = int(state["calibrated_at"])
+
+    def _keep(self, rows: Tensor, targets: Tensor, images: Tensor) -> None:
+        super()._keep(rows, targets, images)
+        self._totals = ClassTotals(len(self.classes_), self.index_.width, self.device_)
+        self._totals.add(rows, targets)
+
+    def _codes_for(self, labels: NDArray[Any]) -> Tensor:
+        codes = super()._codes_for(labels)
+        self._totals.make_room(len(self.classes_))
+        return codes
+
+    def _append(self, rows: Tensor, codes: Tensor, images: Tensor) -> None:
+        super()._append(rows, codes, images)
+        self._totals.add(rows, codes)
+        # Only at each doubling, so that the cost for each example added stays level.
+        if len(self.index_) >= 2 * self._calibrated_at:
+            self._calibrate()
+
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
-        k = min(self.k, len(self.index_))
-        distances, rows = self._search(self.embedding_(images), k, progress)
-        scores = distances.new_zeros(len(rows), len(self.classes_), dtype=torch.float64)
-        for block in blocks(len(rows), 32):
-            near = self.index_.references[rows[block]].double() / LENGTH
-            kernel = (-torch.cdist(near, near).square()).exp()
-            kernel.diagonal(dim1=1, dim2=2).add_(0.01)
-            weights = torch.linalg.solve(kernel, (-distances[block].double() / LENGTH**2).exp())
-            members = one_hot(self._targets_of(rows[block]), len(self.classes_))
-            scores[block] = (members * weights[:, :, None]).sum(dim=1)
-        scores = (8 * scores).softmax(dim=1)
-        return Decision(scores, scores.amax(dim=1), rows)
+        k = self._voters()
+        scores = images.new_empty(len(images), len(self.classes_), dtype=torch.float64)
+        neighbours = images.new_empty(len(images), k, dtype=torch.int64)
+        for block in blocks(len(images), _IMAGES_PER_BLOCK[self.device_.type]):
+            queries = self.embedding_(images[block])
+            distances, neighbours[block] = self._search(queries, k)
+            scores[block] = self._scores(queries, distances, neighbours[block])
+            if progress:
+                progress(len(queries))
+        return Decision(scores, scores.amax(dim=1), neighbours)
+
+    def _voters(self) -> int:
+        return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), len(self.index_))
+
+    def _scores(self, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
+        votes = self._settled_votes(queries, distances, rows, self._search)
+        is_stored = distances[:, 0] <= SAME_PICTURE
+        if is_stored.any():
+            latest = search_past_copies(self.index_, queries[is_stored], 1).latest
+            votes[is_stored] = 0
+            votes[is_stored, self._targets_of(latest)] = 1
+        projections = self._by_target(self._totals.projections(queries))
+        strange = strangeness(queries, distances[:, 0])
+        return self.calibration_.probabilities(votes, strange, projections)
+
+    def _settled_votes(
+        self, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
+    ) -> Tensor:
+        votes = self._votes(distances, rows)
+        wide = min(_WIDE_NEIGHBOURS, len(self.index_) // _EXAMPLES_PER_WIDE_NEIGHBOUR)
+        is_close = (best_and_lead(votes)[1] < _CLEAR_LEAD) & (distances[:, 0] > SAME_PICTURE)
+        if wide > rows.shape[1] and is_close.any():
+            wide_votes = self._votes(*search(queries[is_close], wide))
+            votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_SHARE)
+        # Rounding drops the last bits, which may vary with the batch and would break ties.
+        return votes.float().double()
+
+    def _votes(self, distances: Tensor, rows: Tensor) -> Tensor:
+        weights = ridge_weights(self.index_.references, distances, rows)
+        votes = weights.new_zeros(len(rows), len(self.classes_))
+        votes.scatter_add_(1, self._targets_of(rows), weights)
+        counts = self._totals.counts
+        rarity = (counts.median() / counts.clamp(min=1)).clamp_(1, _RARITY_LIMIT)
+        return votes * self._by_target(rarity**_RARITY_POWER)
+
+    def _by_target(self, by_code: Tensor) -> Tensor:
+        """Columns in the order of `classes_`."""
+        return by_code[..., self._target_of_code.argsort()]
+
+    def _calibrate(self) -> None:
+        """Classify a sample of the examples, each without itself and its copies."""
+        count, references = len(self.index_), self.index_.references
+        drawn = np.random.default_rng(0).choice(count, min(count, _CALIBRATION_EXAMPLES), False)
+        sample = torch.from_numpy(drawn)
+        queries = references[sample].to(self.device_)
+        found = search_past_copies(self.index_, queries, self._voters())
+        votes = self._settled_votes(queries, found.distances, found.rows, self._search_others)
+        strange, truth = strangeness(queries, found.distances[:, 0]), self._targets_of(sample)
+        # The only picture of a class cannot be got right without itself, which proves nothing.
+        is_fair = self._by_target(self._totals.counts)[truth] > found.copies
+        self.calibration_ = Calibration.fit(votes[is_fair], strange[is_fair], truth[is_fair])
+        self._calibrated_at = count
+
+    def _search_others(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        found = search_past_copies(self.index_, queries, k)
+        return found.distances, found.rows

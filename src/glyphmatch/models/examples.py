@@ -11,13 +11,14 @@ from torch import Tensor
 from glyphmatch.embeddings.base import Embedding, Pixels
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.inputs import as_labels, check_same_kind
-from glyphmatch.search.index import Index, Progress
+from glyphmatch.search.index import Index, Progress, check_k
 from glyphmatch.tensors import GrowingTensor, new_zeros
 
 
 class ExampleClassifier(Classifier):
     """Stores each example's image, class and embedded row, and takes more at any time."""
 
+    k: int
     metric: str
     backend: str
     batch_size: int | None
@@ -56,6 +57,30 @@ class ExampleClassifier(Classifier):
             self._codes_for(as_labels(classes, len(classes)))
         return self
 
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]] | NDArray[np.int64]:
+        """(distances, training rows) of the nearest examples, each of shape (n, n_neighbors).
+
+        L2 is not squared, and distances between pixels are on the training images' scale.
+        Without X, each training image gets its neighbours other than itself.
+        """
+        self._check_fitted()
+        k = self._voters() if n_neighbors is None else n_neighbors
+        if X is None:
+            distances, rows = self._search_among_references(k)
+        else:
+            distances, rows = self._search(self.embedding_(self._checked_images(X)), k)
+        if not return_distance:
+            return rows.cpu().numpy()
+        lengths = distances.double().sqrt() if self.metric == "l2" else distances.double()
+        if self.metric != "match" and isinstance(self.embedding_, Pixels):
+            lengths *= self.scale_.pixel_max / 255
+        return lengths.cpu().numpy(), rows.cpu().numpy()
+
+    def _voters(self) -> int:
+        return self.k
+
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         self.embedding_ = self._new_embedding()
         self.embedding_.fit(images)
@@ -84,10 +109,11 @@ class ExampleClassifier(Classifier):
         self._target_of_code = torch.arange(len(self.classes_), device=self.device_)
 
     def _add(self, images: Tensor, labels: NDArray[Any]) -> None:
-        if len(images) == 0:
-            return
-        rows = self.embedding_(images)
-        self._codes.append(self._codes_for(labels))
+        if len(images):
+            self._append(self.embedding_(images), self._codes_for(labels), images)
+
+    def _append(self, rows: Tensor, codes: Tensor, images: Tensor) -> None:
+        self._codes.append(codes)
         if self._images is not None:
             self._images.append(images)
         self.index_.add(rows)
@@ -110,3 +136,12 @@ class ExampleClassifier(Classifier):
         self, queries: Tensor, k: int, progress: Progress | None = None
     ) -> tuple[Tensor, Tensor]:
         return self.index_.search(queries, k, batch_size=self.batch_size, progress=progress)
+
+    def _search_among_references(self, k: int) -> tuple[Tensor, Tensor]:
+        count = len(self.index_)
+        k = check_k(k, count - 1)
+        distances, rows = self._search(self.index_.references, k + 1)
+        others = rows != torch.arange(count, device=rows.device)[:, None]
+        # Behind enough earlier copies of itself, a row is not among its own neighbours.
+        others[:, -1] &= ~others.all(dim=1)
+        return distances[others].view(count, k), rows[others].view(count, k)

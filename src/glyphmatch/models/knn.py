@@ -72,40 +72,14 @@ class KNNClassifier(ExampleClassifier):
         votes = self.decide(X).scores.double()
         return (votes / self.k).cpu().numpy()
 
-    def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> tuple[NDArray[np.float64], NDArray[np.int64]] | NDArray[np.int64]:
-        """(distances, training rows) of the nearest examples, each of shape (n, n_neighbors).
-
-        L2 is not squared, and distances between pixels are on the training images' scale.
-        Without X, each training image gets its neighbours other than itself.
-        """
-        self._check_fitted()
-        k = self.k if n_neighbors is None else n_neighbors
-        if X is None:
-            distances, rows = self._search_among_references(k)
-        else:
-            distances, rows = self._search(self.embedding_(self._checked_images(X)), k)
-        if not return_distance:
-            return rows.cpu().numpy()
-        lengths = distances.double().sqrt() if self.metric == "l2" else distances.double()
-        if self.metric != "match" and self._embedding_name == "pixels":
-            lengths *= self.scale_.pixel_max / 255
-        return lengths.cpu().numpy(), rows.cpu().numpy()
-
-    @property
-    def _embedding_name(self) -> str:
-        if self.embedding != "auto":
-            return self.embedding
-        return "pairs" if self.metric == "match" else "pixels"
-
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         check_k(self.k, len(images))
         super()._fit(images, targets)
 
     def _new_embedding(self) -> Embedding:
+        natural = "pairs" if self.metric == "match" else "pixels"
         return make_embedding(
-            self._embedding_name,
+            natural if self.embedding == "auto" else self.embedding,
             tuple_size=self.tuple_size,
             threshold=self.threshold,
             seed=self.seed,
@@ -114,12 +88,3 @@ class KNNClassifier(ExampleClassifier):
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
         _, rows = self._search(self.embedding_(images), self.k, progress)
         return Decision(count_votes(self._targets_of(rows), len(self.classes_)), neighbours=rows)
-
-    def _search_among_references(self, k: int) -> tuple[Tensor, Tensor]:
-        count = len(self.index_)
-        k = check_k(k, count - 1)
-        distances, rows = self._search(self.index_.references, k + 1)
-        others = rows != torch.arange(count, device=rows.device)[:, None]
-        # Behind enough earlier copies of itself, a row is not among its own neighbours.
-        others[:, -1] &= ~others.all(dim=1)
-        return distances[others].view(count, k), rows[others].view(count, k)

@@ -1,0 +1,32 @@
+"""Each class's count and sum of rows, kept up as examples arrive."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from glyphmatch.threads import blocks
+
+_ROWS_PER_BLOCK = {"cpu": 256, "cuda": 32_768}
+
+
+class ClassTotals:
+    """Whole numbers in float64, so the order in which rows come changes nothing."""
+
+    def __init__(self, class_count: int, columns: int, device: torch.device) -> None:
+        self.counts = torch.zeros(class_count, dtype=torch.float64, device=device)
+        self.sums = self.counts.new_zeros(class_count, columns)
+
+    def make_room(self, class_count: int) -> None:
+        if more := class_count - len(self.counts):
+            self.counts, self.sums = pad(self.counts, (0, more)), pad(self.sums, (0, 0, 0, more))
+
+    def add(self, rows: Tensor, classes: Tensor) -> None:
+        self.counts = self.counts + classes.bincount(minlength=len(self.counts))
+        sums = self.sums.clone()
+        for block in blocks(len(rows), _ROWS_PER_BLOCK[sums.device.type]):
+            sums.index_add_(0, classes[block], rows[block].to(sums.device).double())
+        self.sums = sums
+
+    def projections(self, rows: Tensor) -> Tensor:
+        """(n, classes): each row's length along the direction of each class's mean."""
+        return rows.double() @ self.sums.T / self.sums.norm(dim=1).clamp_(min=1)
