@@ -16,6 +16,7 @@ from glyphmatch import load, read
 from glyphmatch.cli import training
 from glyphmatch.cli.main import main
 from glyphmatch.models.presets import MODELS
+from glyphmatch.reading.default import default_digits
 
 IMAGES, LETTERS = symbols(each=4)
 
@@ -46,10 +47,15 @@ def test_every_model_is_trained_for_reading(name, capsys):
         assert np.asarray(sheet).std() > 0
 
 
-def test_named_dataset():
+def test_the_sample_gives_the_digits_that_read_starts_with():
     assert train("mnist_sample -o model --model l2") == 0
     model = load("model")
-    assert (len(model.images_), model.classes_.tolist()) == (10_000, list(range(10)))
+    assert (len(model.images_), model.classes_.tolist()) == (len(default_digits()), list(range(10)))
+
+
+def test_named_dataset(data_dir):
+    assert main(["train", "mnist", "-o", "m", "--model", "l1", "--data-dir", str(data_dir)]) == 0
+    assert len(load("m").images_) == 60_000
 
 
 def test_file_options_reach_the_reader():

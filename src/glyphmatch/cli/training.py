@@ -8,7 +8,7 @@ from typing import Any
 
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, read_labelled
 from glyphmatch.data.labelled import LabelledImages
-from glyphmatch.data.named import DATASETS, load_dataset
+from glyphmatch.data.named import DATASETS, SAMPLE, load_dataset
 from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.figures.samples import draw_samples
@@ -104,6 +104,10 @@ def _read_data(options: Namespace, model: Classifier | None = None) -> LabelledI
                 f"{path} is both a dataset and a folder here; write ./{path} for the folder, or "
                 "give --data-dir for the dataset."
             )
+        if options.data == SAMPLE:
+            from glyphmatch.reading.default import default_digits
+
+            return default_digits()
         return load_dataset(options.data, options.data_dir)[0]
     if not path.exists():
         raise GlyphmatchError(f"{path} is not a file, a folder or one of {', '.join(DATASETS)}.")
