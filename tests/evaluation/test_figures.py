@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from dataset_files import noisy_classes
 from PIL import Image
 
@@ -16,7 +17,7 @@ from glyphmatch.evaluation.trial import Entrant, run_trial
 from glyphmatch.models.presets import make_model
 
 # One right answer for class 0, and one image of class 2 taken for class 0.
-ONE_ERROR = Confusion(np.array([0, 2]), np.array([0, 0]), np.arange(3))
+ONE_ERROR = Confusion(np.array([0, 2]), torch.tensor([0, 0]), np.arange(3))
 
 
 def centre_of(canvas, colour):
@@ -43,7 +44,7 @@ def test_an_example_stands_in_the_column_of_its_label_and_the_row_of_its_answer(
 
 def test_with_hundreds_of_classes_the_confused_ones_are_shown():
     labels = np.arange(500)
-    confusion = Confusion(labels, np.where(labels == 499, 498, labels), labels)
+    confusion = Confusion(labels, torch.arange(500).clamp(max=498), labels)
     chart = confusion_chart(confusion, "")
     assert chart.image.width < 40 * MOST_CLASSES
     assert centre_of(chart, ORANGE).min() > 0.9 * chart.image.width

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
@@ -8,10 +9,12 @@ from glyphmatch.evaluation.calibration import calibration, errors_left
 from glyphmatch.evaluation.confusion import MAX_CLASSES, Confusion, check_class_count
 
 
-def test_counts_precision_and_recall_agree_with_scikit_learn():
+def test_counts_precision_and_recall_agree_with_scikit_learn(device):
     generator = np.random.default_rng(0)
-    labels, predicted = generator.choice(list("abcd"), 200), generator.choice(list("bcde"), 200)
-    confusion = Confusion(labels, predicted, np.array(list("bcde")))
+    labels, winners = generator.choice(list("abcd"), 200), generator.integers(4, size=200)
+    known = np.array(list("bcde"))
+    confusion = Confusion(labels, torch.tensor(winners, device=device), known)
+    predicted = known[winners]
     assert np.array_equal(confusion.counts, confusion_matrix(labels, predicted))
     expected = precision_recall_fscore_support(labels, predicted, zero_division=np.nan)
     for name, values in zip(("precision", "recall"), expected, strict=False):
@@ -21,13 +24,13 @@ def test_counts_precision_and_recall_agree_with_scikit_learn():
 
 @pytest.mark.parametrize(("correct", "total"), [(0, 10), (10, 10), (1869, 2000)])
 def test_the_interval_is_wilsons(correct, total):
-    confusion = Confusion(np.zeros(total), np.arange(total) >= correct, np.arange(2))
+    confusion = Confusion(np.zeros(total), (torch.arange(total) >= correct).long(), np.arange(2))
     expected = binomtest(correct, total).proportion_ci(method="wilson")
     assert confusion.interval == pytest.approx(expected, abs=1e-12)
 
 
 def test_confused_pairs_add_both_directions():
-    labels, predicted = np.array([0, 0, 0, 1, 1, 2, 2]), np.array([1, 1, 1, 2, 2, 1, 1])
+    labels, predicted = np.array([0, 0, 0, 1, 1, 2, 2]), torch.tensor([1, 1, 1, 2, 2, 1, 1])
     pairs = Confusion(labels, predicted, np.arange(3)).confused_pairs(5)
     assert pairs == [(1, 2, 2, 2), (0, 1, 3, 0)]
 

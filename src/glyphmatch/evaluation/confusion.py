@@ -5,7 +5,9 @@ from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
 
@@ -24,16 +26,21 @@ class ConfusedPair(NamedTuple):
 class Confusion:
     """`counts[t, p]` images of class t were classified p.
 
-    The classes are those known to the model and any others among the true labels, sorted.
+    `winners` are positions in `known`, the model's classes, and are counted on their device.
+    The classes here are those and any others among the true labels, sorted.
     """
 
-    def __init__(self, labels: NDArray[Any], predicted: NDArray[Any], known: NDArray[Any]) -> None:
+    def __init__(self, labels: NDArray[Any], winners: Tensor, known: NDArray[Any]) -> None:
         self.classes = np.union1d(known, labels)
         self.true_classes = np.searchsorted(self.classes, labels)
-        self.predicted_classes = np.searchsorted(self.classes, predicted)
+        class_of_known = np.searchsorted(self.classes, known)
         size = len(self.classes)
-        cells = self.true_classes * size + self.predicted_classes
-        self.counts = np.bincount(cells, minlength=size * size).reshape(size, size)
+        cells = winners.new_tensor(self.true_classes * size)
+        cells += winners.new_tensor(class_of_known)[winners]
+        counts = winners.new_zeros(size * size).index_add_(0, cells, torch.ones_like(cells))
+        self.winners, flat = np.split(torch.cat([winners, counts]).cpu().numpy(), [len(winners)])
+        self.predicted_classes = class_of_known[self.winners]
+        self.counts = flat.reshape(size, size)
         self.total = len(labels)
         self.correct = int(self.counts.trace())
         self.accuracy = self.correct / self.total

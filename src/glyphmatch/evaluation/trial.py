@@ -62,7 +62,7 @@ class Trial:
 
     @cached_property
     def predicted(self) -> NDArray[Any]:
-        return self.model.classes_.take(self.decision.winners.cpu().numpy())
+        return self.model.classes_.take(self.confusion.winners)
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
@@ -75,7 +75,7 @@ class Trial:
 
     @cached_property
     def confusion(self) -> Confusion:
-        return Confusion(self.split.test.labels, self.predicted, self.model.classes_)
+        return Confusion(self.split.test.labels, self.decision.winners, self.model.classes_)
 
 
 def run_trial(entrant: Entrant, split: Split) -> Trial:
