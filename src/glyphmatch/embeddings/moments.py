@@ -14,6 +14,8 @@ _REACH = 2.1
 # Some slant is kept, as it tells l from / and I from L.
 _SLANT_REMOVED = 0.75
 _STEEPEST_SLANT = 1.0
+# From the darkest pixel to the lightest. A character cropped tight has much ink on its rim.
+_LIGHT_RIM = 0.7
 _VARIANCE_OF_A_PIXEL = 1 / 12
 # Larger images are sampled more finely and averaged, so that no thin stroke is stepped over.
 _SIDE_SAMPLED_ONCE = 40
@@ -39,7 +41,7 @@ class Deskewed(Embedding):
 
 
 def _redraw(images: Tensor) -> Tensor:
-    ink, firm_ink = _ink_above_paper(images)
+    ink, firm_ink = _ink_above_paper(_light_on_dark(images))
     fineness = -(-max(images.shape[1:]) // _SIDE_SAMPLED_ONCE)
     grid = _sampling_grid(firm_ink, SIDE * fineness)
     drawings = grid_sample(ink[:, None], grid, align_corners=False)
@@ -48,9 +50,18 @@ def _redraw(images: Tensor) -> Tensor:
     return drawings[:, 0].div_(drawings.amax(dim=(2, 3)).clamp_(min=1e-3)[:, :, None])
 
 
-def _ink_above_paper(images: Tensor) -> tuple[Tensor, Tensor]:
-    """The images less their paper's level, and less their mean, which also drops its grain."""
+def _light_on_dark(images: Tensor) -> Tensor:
+    """float32, inverted where an image is mostly light and its rim plainly so."""
     values = images.float()
+    darkest, lightest = values.amin(dim=(1, 2)), values.amax(dim=(1, 2))
+    rim = torch.cat([values[:, 0], values[:, -1], values[:, :, 0], values[:, :, -1]], dim=1)
+    is_light = rim.mean(dim=1) > darkest.lerp(lightest, _LIGHT_RIM)
+    is_light &= values.mean(dim=(1, 2)) > darkest.lerp(lightest, 0.5)
+    return values.sub_(255.0 * is_light[:, None, None]).abs_()
+
+
+def _ink_above_paper(values: Tensor) -> tuple[Tensor, Tensor]:
+    """The images less their paper's level, and less their mean, which also drops its grain."""
     firm_ink = (values - values.mean(dim=(1, 2), keepdim=True).floor_()).relu_()
     is_paper = 1 - firm_ink.clamp(max=1)
     count = is_paper.sum(dim=(1, 2), keepdim=True)

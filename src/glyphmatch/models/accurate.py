@@ -1,7 +1,6 @@
 """Gradient features, the exact search, and a vote weighted anew for each image."""
 
 from collections.abc import Callable
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -14,11 +13,11 @@ from glyphmatch.embeddings.gradients import Gradients
 from glyphmatch.errors import check_integer
 from glyphmatch.models.base import Decision
 from glyphmatch.models.class_totals import ClassTotals
-from glyphmatch.models.confidence import Calibration, best_and_lead, strangeness
+from glyphmatch.models.confidence import Calibration, Evidence, best_and_lead, strangeness
 from glyphmatch.models.copies import SAME_PICTURE, search_past_copies
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.inputs import as_images
-from glyphmatch.models.ridge import ridge_weights
+from glyphmatch.models.ridge import ridge_weights, ridge_weights_and_discord
 from glyphmatch.search.index import Progress
 from glyphmatch.tensors import as_tensor
 from glyphmatch.threads import blocks
@@ -34,7 +33,8 @@ _EXAMPLES_PER_WIDE_NEIGHBOUR = 16
 _RARITY_LIMIT = 10
 _RARITY_POWER = 0.2
 
-_CALIBRATION_EXAMPLES = 2000
+# Large training sets leave few mistakes to learn from, so their sample grows: one example in 8.
+_CALIBRATION_EXAMPLES = (3000, 10_000)
 _IMAGES_PER_BLOCK = {"cpu": 2048, "cuda": 16_384}
 
 Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
@@ -104,14 +104,16 @@ class AccurateClassifier(ExampleClassifier):
         self._calibrate()
 
     def _state(self) -> dict[str, Tensor]:
+        numbers = [self.calibration_.tolerance, *self.calibration_.weights]
         return super()._state() | {
-            "calibration": torch.tensor(astuple(self.calibration_), dtype=torch.float64),
+            "calibration": torch.tensor(numbers, dtype=torch.float64),
             "calibrated_at": torch.tensor(self._calibrated_at),
         }
 
     def _restore(self, state: dict[str, Tensor]) -> None:
         super()._restore(state)
-        self.calibration_ = Calibration(*state["calibration"].tolist())
+        tolerance, *weights = state["calibration"].tolist()
+        self.calibration_ = Calibration(tolerance, weights)
         self._calibrated_at = int(state["calibrated_at"])
 
     def _keep(self, rows: Tensor, targets: Tensor, images: Tensor) -> None:
@@ -147,32 +149,34 @@ class AccurateClassifier(ExampleClassifier):
         return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), len(self.index_))
 
     def _scores(self, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
-        votes = self._settled_votes(queries, distances, rows, self._search)
+        evidence = self._evidence(queries, distances, rows, self._search)
         is_stored = distances[:, 0] <= SAME_PICTURE
         if is_stored.any():
             latest = search_past_copies(self.index_, queries[is_stored], 1).latest
-            votes[is_stored] = 0
-            votes[is_stored, self._targets_of(latest)] = 1
+            evidence.votes[is_stored] = evidence.discord[is_stored] = 0
+            evidence.votes[is_stored, self._targets_of(latest)] = 1
         projections = self._by_target(self._totals.projections(queries))
-        strange = strangeness(queries, distances[:, 0])
-        return self.calibration_.probabilities(votes, strange, projections)
+        return self.calibration_.probabilities(evidence, projections)
 
-    def _settled_votes(
+    def _evidence(
         self, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
-    ) -> Tensor:
-        votes = self._votes(distances, rows)
-        wide = min(_WIDE_NEIGHBOURS, len(self.index_) // _EXAMPLES_PER_WIDE_NEIGHBOUR)
+    ) -> Evidence:
+        references, classes = self.index_.references, self._targets_of(rows)
+        weights, discord = ridge_weights_and_discord(references, distances, rows, classes)
+        votes = self._votes(classes, weights)
+        wide = min(_WIDE_NEIGHBOURS, len(references) // _EXAMPLES_PER_WIDE_NEIGHBOUR)
         is_close = (best_and_lead(votes)[1] < _CLEAR_LEAD) & (distances[:, 0] > SAME_PICTURE)
         if wide > rows.shape[1] and is_close.any():
-            wide_votes = self._votes(*search(queries[is_close], wide))
+            wide_distances, wide_rows = search(queries[is_close], wide)
+            weights = ridge_weights(references, wide_distances, wide_rows)
+            wide_votes = self._votes(self._targets_of(wide_rows), weights)
             votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_SHARE)
         # Rounding drops the last bits, which may vary with the batch and would break ties.
-        return votes.float().double()
+        return Evidence(votes.float().double(), discord, strangeness(queries, distances[:, 0]))
 
-    def _votes(self, distances: Tensor, rows: Tensor) -> Tensor:
-        weights = ridge_weights(self.index_.references, distances, rows)
-        votes = weights.new_zeros(len(rows), len(self.classes_))
-        votes.scatter_add_(1, self._targets_of(rows), weights)
+    def _votes(self, classes: Tensor, weights: Tensor) -> Tensor:
+        votes = weights.new_zeros(len(classes), len(self.classes_))
+        votes.scatter_add_(1, classes, weights)
         counts = self._totals.counts
         rarity = (counts.median() / counts.clamp(min=1)).clamp_(1, _RARITY_LIMIT)
         return votes * self._by_target(rarity**_RARITY_POWER)
@@ -183,17 +187,16 @@ class AccurateClassifier(ExampleClassifier):
 
     def _calibrate(self) -> None:
         """Classify a sample of the examples, each without itself and its copies."""
-        count, references = len(self.index_), self.index_.references
-        drawn = np.random.default_rng(0).choice(count, min(count, _CALIBRATION_EXAMPLES), False)
-        sample = torch.from_numpy(drawn)
-        queries = references[sample].to(self.device_)
+        count, (fewest, most) = len(self.index_), _CALIBRATION_EXAMPLES
+        size = min(max(fewest, count // 8), most, count)
+        sample = torch.from_numpy(np.random.default_rng(0).choice(count, size, replace=False))
+        queries, truth = self.index_.references[sample].to(self.device_), self._targets_of(sample)
         found = search_past_copies(self.index_, queries, self._voters())
-        votes = self._settled_votes(queries, found.distances, found.rows, self._search_others)
-        strange, truth = strangeness(queries, found.distances[:, 0]), self._targets_of(sample)
+        evidence = self._evidence(queries, found.distances, found.rows, self._search_others)
         # The only picture of a class cannot be got right without itself, which proves nothing.
         is_fair = self._by_target(self._totals.counts)[truth] > found.copies
-        self.calibration_ = Calibration.fit(votes[is_fair], strange[is_fair], truth[is_fair])
-        self._calibrated_at = count
+        fair = Evidence(*(field[is_fair] for field in evidence))
+        self.calibration_, self._calibrated_at = Calibration.fit(fair, truth[is_fair]), count
 
     def _search_others(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
         found = search_past_copies(self.index_, queries, k)

@@ -1,33 +1,44 @@
 """From votes to probabilities.
 
 An answer is right if the image is a character at all, which its strangeness tells, and if the
-winner is then the right one, which its lead over the runner-up tells.
+winner is then the right one, which its lead and the discord among the neighbours tell.
 """
 
 from dataclasses import dataclass
 from math import sqrt
-from typing import Self
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy, pad
+from torch.nn.functional import pad
 
 from glyphmatch.embeddings.gradients import ROW_LENGTH
 
-# What is believed before any example is left out: (centre, standard deviation).
-_OFFSET_PRIOR = (-0.1, 0.3)
-_LOG_SLOPE_PRIOR = (2.0, 0.35)
-_USUAL_STRANGENESS_PRIOR = 0.45
+# What is believed of the cues' weights before any example is left out.
+_PRIOR_WEIGHTS = (-0.1, 7.5, 0.0, 0.0)
+_PRIOR_DEVIATIONS = (0.6, 2.0, 2.0, 2.5)
+_MIDDLING_DISCORD = 0.3
+_PRIOR_STRANGENESS = 0.55
 _PRIOR_EXAMPLES = 10
+_FITTING_STEPS = 30
 
 # Set on validation images beside generated scribbles, which no user's training set has.
-_LEAST_TOLERANCE = 0.4
-_TOLERANCE_PER_USUAL = 0.8
-_LOGITS_PER_LOG_STRANGENESS = 9.5
+_LEAST_TOLERANCE = 0.33
+_TOLERANCE_PER_USUAL = 1.15
+_LOGITS_PER_LOG_STRANGENESS = 9.0
 _LOGITS_PER_VOTE = 4.5
 _STRANGEST = 3.0
 
+_LOGITS_PER_LOSING_VOTE = 7.0
 _LOGITS_PER_PROJECTION = 15 / ROW_LENGTH
+
+
+class Evidence(NamedTuple):
+    votes: Tensor
+    """(n, classes)."""
+    discord: Tensor
+    strangeness: Tensor
+    """(n,) each."""
 
 
 def strangeness(queries: Tensor, nearest: Tensor) -> Tensor:
@@ -50,55 +61,65 @@ def best_and_lead(votes: Tensor) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class Calibration:
-    offset: float
-    slope: float
-    """The winner's log-odds are offset + slope * lead."""
     tolerance: float
     """The strangeness at which even a full vote is only half believed."""
+    weights: list[float]
+    """Of 1, lead, discord and their product, in the log-odds that a character's winner is right."""
 
     @classmethod
-    def fit(cls, votes: Tensor, strange: Tensor, truth: Tensor) -> Self:
+    def fit(cls, evidence: Evidence, truth: Tensor) -> Self:
         """The most probable calibration, given what left-out examples got."""
-        votes, strange = votes.cpu(), strange.cpu()
-        is_right = votes.argmax(dim=1) == truth.cpu()
-        tolerance = _LEAST_TOLERANCE + _TOLERANCE_PER_USUAL * _usual(strange[is_right])
-        best, lead = best_and_lead(votes)
+        evidence = Evidence(*(field.cpu() for field in evidence))
+        is_right = evidence.votes.argmax(dim=1) == truth.cpu()
+        tolerance = _LEAST_TOLERANCE + _TOLERANCE_PER_USUAL * _usual(evidence.strangeness[is_right])
+        weights = _fit_logistic(_cues(evidence), _familiarity(evidence, tolerance), is_right)
+        return cls(tolerance, weights.tolist())
 
-        # A grid over both priors, in standard deviations, is quick and cannot diverge.
-        steps = torch.linspace(-3.5, 3.5, 29, dtype=torch.float64)
-        offsets = _OFFSET_PRIOR[0] + _OFFSET_PRIOR[1] * steps
-        slopes = (_LOG_SLOPE_PRIOR[0] + _LOG_SLOPE_PRIOR[1] * steps).exp()
-        familiar, outcomes = _familiarity(best, strange, tolerance), is_right.double()
-        losses = (steps[:, None] ** 2 + steps**2) / 2
-        for row, offset in zip(losses, offsets, strict=True):
-            chances = familiar * (offset + slopes[:, None] * lead).sigmoid_()
-            each = binary_cross_entropy(chances, outcomes.expand_as(chances), reduction="none")
-            row += each.sum(dim=1)
-        belief = (-losses).flatten().softmax(dim=0).view_as(losses)
-        return cls(float(belief.sum(dim=1) @ offsets), float(belief.sum(dim=0) @ slopes), tolerance)
-
-    def probabilities(self, votes: Tensor, strange: Tensor, projections: Tensor) -> Tensor:
+    def probabilities(self, evidence: Evidence, projections: Tensor) -> Tensor:
         """(n, classes). What a row lacks of 1 is the chance that no class fits the image."""
-        best, lead = best_and_lead(votes)
-        chance = (self.offset + self.slope * lead[:, None]).sigmoid_()
+        votes = evidence.votes
+        log_odds = (_cues(evidence) * votes.new_tensor(self.weights)).sum(dim=1, keepdim=True)
+        chance = log_odds.sigmoid_()
         winners = votes.argmax(dim=1, keepdim=True)
         # Most classes have no neighbour and so no vote; their mean rows put them in order.
-        logits = self.slope * votes.relu() + _LOGITS_PER_PROJECTION * projections
+        logits = _LOGITS_PER_LOSING_VOTE * votes.relu() + _LOGITS_PER_PROJECTION * projections
         shares = logits.scatter_(1, winners, -1e3).softmax(dim=1)
         short_of_winner = 0.999 * chance / shares.amax(dim=1, keepdim=True)
         shares *= torch.minimum(1 - chance, short_of_winner)
-        familiar = _familiarity(best, strange, self.tolerance)
-        return shares.scatter_(1, winners, chance) * familiar[:, None]
+        return shares.scatter_(1, winners, chance) * _familiarity(evidence, self.tolerance)[:, None]
+
+
+def _cues(evidence: Evidence) -> Tensor:
+    _, lead = best_and_lead(evidence.votes)
+    discord = evidence.discord - _MIDDLING_DISCORD
+    return torch.stack([torch.ones_like(lead), lead, discord, lead * discord], dim=1)
+
+
+def _fit_logistic(cues: Tensor, ceilings: Tensor, outcomes: Tensor) -> Tensor:
+    """Weights by which ceilings * sigmoid(cues @ weights) forecasts outcomes; Fisher scoring."""
+    prior, precision = cues.new_tensor(_PRIOR_WEIGHTS), cues.new_tensor(_PRIOR_DEVIATIONS) ** -2
+    weights = prior.clone()
+    for _ in range(_FITTING_STEPS):
+        chances = (cues @ weights).sigmoid_()
+        forecasts = ceilings * chances
+        pull = (1 - chances) / (1 - forecasts).clamp_(min=1e-12)
+        gradient = (pull * (outcomes.double() - forecasts)) @ cues - precision * (weights - prior)
+        information = cues.T * (pull * forecasts * (1 - chances)) @ cues + precision.diag()
+        step = torch.linalg.solve(information, gradient)
+        # Far from the prior, as with random labels, whole steps overshoot.
+        weights += step / step.abs().max().clamp(min=1)
+    return weights
 
 
 def _usual(strange: Tensor) -> float:
     """The strangeness that nine in ten characters stay under."""
     seen = float(strange.quantile(0.9)) if len(strange) else 0.0
-    total = len(strange) * seen + _PRIOR_EXAMPLES * _USUAL_STRANGENESS_PRIOR
+    total = len(strange) * seen + _PRIOR_EXAMPLES * _PRIOR_STRANGENESS
     return total / (len(strange) + _PRIOR_EXAMPLES)
 
 
-def _familiarity(best: Tensor, strange: Tensor, tolerance: float) -> Tensor:
+def _familiarity(evidence: Evidence, tolerance: float) -> Tensor:
     """The chance that each image is a character of some known class."""
-    nearness = _LOGITS_PER_LOG_STRANGENESS * (tolerance / strange).log()
+    best, _ = best_and_lead(evidence.votes)
+    nearness = _LOGITS_PER_LOG_STRANGENESS * (tolerance / evidence.strangeness).log()
     return (nearness + _LOGITS_PER_VOTE * (best.clamp(max=1) - 1)).sigmoid()

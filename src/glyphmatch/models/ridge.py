@@ -1,5 +1,7 @@
 """A vote whose weights come from kernel ridge regression on each query's own neighbours."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -9,7 +11,7 @@ from glyphmatch.threads import blocks
 # Of the Gaussian kernel, on squared distances between gradient rows.
 _DECAY = 1.5 / ROW_LENGTH**2
 _RIDGE = 0.05
-_NEIGHBOURS_PER_BLOCK = {"cpu": 512, "cuda": 65_536}
+_NEIGHBOURS_PER_BLOCK = {"cpu": 1024, "cuda": 65_536}
 
 
 def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
@@ -18,17 +20,46 @@ def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor
     Neighbours that resemble each other share one weight between them, so a crowd does not drown
     a closer match. The weights of a familiar image sum to about 1.
     """
-    weights = torch.empty_like(distances, dtype=torch.float64)
+    weights = _likeness(distances)
+    for block, factor in _factors(references, rows):
+        halfway = torch.linalg.solve_triangular(factor, weights[block], upper=False)
+        weights[block] = torch.linalg.solve_triangular(factor.mT, halfway, upper=True)
+    return weights[:, :, 0]
+
+
+def ridge_weights_and_discord(
+    references: Tensor, distances: Tensor, rows: Tensor, classes: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Also (n,): how far, on average, the neighbours' votes on each other miss their classes.
+
+    It is near 0 within one class and high where classes mingle, as I and l do.
+    """
+    weights = _likeness(distances)
+    discord = weights.new_empty(len(rows))
+    identity = torch.eye(rows.shape[1], dtype=torch.float64, device=rows.device)
+    for block, factor in _factors(references, rows):
+        half = torch.linalg.solve_triangular(factor, identity, upper=False)
+        inverse = half.mT @ half
+        weights[block] = inverse @ weights[block]
+        is_alike = classes[block, :, None] == classes[block, None]
+        # Ridge regression's closed form for the residual of a point that is left out.
+        misses = (inverse * is_alike).sum(dim=2) / inverse.diagonal(dim1=1, dim2=2)
+        discord[block] = misses.abs().mean(dim=1)
+    return weights[:, :, 0], discord
+
+
+def _likeness(distances: Tensor) -> Tensor:
+    return distances[:, :, None].double().mul_(-_DECAY).exp_()
+
+
+def _factors(references: Tensor, rows: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Blocks of queries, with the Cholesky factor of the kernel among each one's neighbours."""
     step = max(1, _NEIGHBOURS_PER_BLOCK[rows.device.type] // rows.shape[1])
     for block in blocks(len(rows), step):
         # References too many for the GPU's memory lie on the host.
         chosen = references.index_select(0, rows[block].flatten().to(references.device))
         kernel = _kernel(chosen.to(rows.device).unflatten(0, rows[block].shape))
-        likeness = distances[block, :, None].double().mul_(-_DECAY).exp_()
-        factor = torch.linalg.cholesky_ex(kernel).L
-        halfway = torch.linalg.solve_triangular(factor, likeness, upper=False)
-        weights[block] = torch.linalg.solve_triangular(factor.mT, halfway, upper=True)[:, :, 0]
-    return weights
+        yield block, torch.linalg.cholesky_ex(kernel).L
 
 
 def _kernel(neighbours: Tensor) -> Tensor:
