@@ -14,6 +14,7 @@ SIDE = 28
 NORMALISATION = 1
 """Model files record this. Raise it with any change to the pixels that `normalise` gives."""
 
+_WIDEST_STROKE = 0.3
 _SAMPLE_PIXELS = 100_000
 
 
@@ -42,4 +43,6 @@ class Framing:
         extents = np.maximum(heights / ink.shape[1], widths / ink.shape[2])
         outlines = np.hypot(*np.gradient(ink, axis=(1, 2))).sum(axis=(1, 2))
         strokes = 2 * ink.sum(axis=(1, 2)) / outlines / np.maximum(heights, widths)
-        return cls(float(np.median(extents)), float(np.median(strokes)), dark_ink)
+        return cls(
+            float(np.median(extents)), min(float(np.median(strokes)), _WIDEST_STROKE), dark_ink
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import hypot
 from typing import Self
 
 import cv2
@@ -95,6 +96,10 @@ class Mark:
         return self.area / self.stroke
 
     @property
+    def is_straight(self) -> bool:
+        return self.length < 1.17 * hypot(self.width, self.height)
+
+    @property
     def is_blob(self) -> bool:
         """Whether it is a dot rather than a stroke."""
         return self.size < max(3 * self.stroke, 5)
@@ -144,9 +149,10 @@ def find_marks(contrast: Contrast, reach: int) -> list[Mark]:
         return []
     weakest = int(max(_WEAKEST_EDGE * strength, FAINTEST_INK // 2))
     patches, peaks = _patches_above(np.maximum(outline, weakest), contrast)
-    kept = np.flatnonzero((peaks >= _WEAKEST_MARK * strength) & (patches.areas > _DUST))
+    kept = np.flatnonzero(peaks >= _WEAKEST_MARK * strength)
     if len(kept) > MAX_MARKS:
         raise GlyphmatchError(f"There are {len(kept):,} marks, over the limit of {MAX_MARKS:,}.")
+    kept = kept[patches.areas[kept] > _DUST]
     return [Mark(int(patches.lefts[n]), int(patches.tops[n]), patches.mask_of(n)) for n in kept]
 
 

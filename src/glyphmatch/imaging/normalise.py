@@ -14,6 +14,7 @@ _STANDARD = Framing()
 _IMAGES_PER_TASK = 1024
 # Shares of the way from the ground to the strongest ink.
 _OUTLINE_LEVEL, _GROUND_LEVEL, _FULL_LEVEL = 0.3, 0.08, 0.85
+_FULL_OVER_MEAN = 1.15
 # In pixels. Thinning further would break a character's finer strokes.
 _MOST_THINNING, _MOST_THICKENING = 0.5, 2.0
 
@@ -54,6 +55,7 @@ def _redraw(images: Images, extent: float, stroke: float, redrawn: Images) -> No
         if not _lift_ink(images[number], ink):
             continue
         span = _place(ink, extent, halfway, plane)
+        _saturate(plane)
         growth = (stroke * span - _stroke_width(plane)) / 2
         growth = min(max(growth, -_MOST_THINNING), _MOST_THICKENING)
         passes = int(abs(growth)) + 1
@@ -132,6 +134,18 @@ def _weight(offset: float, step: float) -> np.float32:
     """The share of a sample that a pixel covers: an area mean, or linear when enlarging."""
     reach = max(step, 1.0)
     return np.float32(min(max((reach + 1) / 2 - abs(offset), 0.0), 1.0) / reach)
+
+
+@kernel
+def _saturate(plane: Plane) -> None:
+    """Bring a typical stroke to full ink, though it be faint or thinner than a pixel."""
+    levels = plane.reshape(-1)
+    total = squares = 0.0
+    for level in levels:
+        total, squares = total + level, squares + level * level
+    gain = np.float32(total / max(_FULL_OVER_MEAN * squares, 1e-12))
+    for at in range(len(levels)):
+        levels[at] = min(levels[at] * gain, np.float32(1))
 
 
 @kernel

@@ -1,7 +1,8 @@
 """A picture as marks of writing, at a standard size and without what is printed under it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from math import sqrt
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -13,15 +14,17 @@ from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
 from glyphmatch.imaging.marks import Mark, find_marks, join, stack, usual_stroke, weighted_median
 from glyphmatch.imaging.rules import erase_rules, straightest_tilt
 
-# In pixels: the picture for the first look, then a character and a stroke for the second.
-_SURVEY_AREA, _SURVEY_LEAST_SIDE = 1_000_000, 64
-_WORKING_HEIGHT, _WORKING_STROKE, _WORKING_AREA = 44, 2.0, 16_000_000
-_QUICK_AREA, _QUICK_DETAIL = 3_000_000, 0.7
-_LONGEST_SIDE = 16_000
-# A gap within a stroke, in stroke widths; and a mark, in typical characters.
-BREAK, _TALLEST = 1.5, 3.5
 SMALLEST_CHARACTER = 7
 """In the picture's own pixels."""
+BREAK = 1.5
+"""The widest gap within one stroke, in stroke widths."""
+
+# In pixels. The first look comes closer if the characters are not legible in it.
+_SURVEY_AREA, _CLOSER_SURVEY_AREA, _SURVEY_LEAST_SIDE, _LEGIBLE = 1_000_000, 9_000_000, 64, 9
+_WORKING_HEIGHT, _WORKING_STROKE, _WORKING_AREA = 44, 2.0, 16_000_000
+_QUICK_AREA, _QUICK_DETAIL = 3_000_000, 0.7
+_LONGEST_SIDE = 16_000  # OpenCV turns nothing much longer.
+_TALLEST = 3.5  # typical characters
 
 
 @dataclass(frozen=True)
@@ -98,29 +101,45 @@ class Page:
 
 def find_writing(grey: Grey) -> Page:
     """Look once to learn the ink's polarity, size and tilt, and again to suit them."""
-    scale = min((_SURVEY_AREA / grey.size) ** 0.5, max(_SURVEY_LEAST_SIDE / min(grey.shape), 1))
-    scale = min(scale, _LONGEST_SIDE / max(grey.shape))
-    small = scaled(grey, scale)
-    is_dark, widest = survey_strokes(small)
-    view = View.of(
-        small if is_dark else ~small, grey.shape, max(4 * widest, max(small.shape) // 25)
-    )
-    tilt = straightest_tilt(view.contrast)
-    stroke = usual_stroke(find_marks(view.contrast, 2 * widest))
-    down = max(0.93 * len(small), 60 * stroke)
-    survey = Page.of(view.without_rules(tilt, 14 * stroke, 40 * stroke, down), 2 * widest)
-    if not survey.marks:
-        return survey
-
-    zoom = max(_WORKING_HEIGHT / survey.height, _WORKING_STROKE / survey.stroke)
+    survey = _survey(grey, _SURVEY_AREA)
+    if survey.has_marks and survey.page.height < _LEGIBLE and grey.size > 4 * _SURVEY_AREA:
+        survey = _survey(grey, _CLOSER_SURVEY_AREA)
+    page = survey.page
+    if not page.marks:
+        return page
+    height, stroke = page.height / page.view.scale, page.stroke / page.view.scale
+    scale = max(_WORKING_HEIGHT / height, _WORKING_STROKE / stroke)
     # A page of small writing gives up some detail for speed, and a huge one gives up more.
-    zoom = min(zoom, max((_QUICK_AREA / small.size) ** 0.5, _QUICK_DETAIL * zoom))
-    zoom = min(zoom, (_WORKING_AREA / small.size) ** 0.5, _LONGEST_SIDE / max(small.shape))
-    working, height = scaled(grey, scale * zoom), survey.height * zoom
-    reach = int(max(0.7 * height, 3 * survey.stroke * zoom))
-    view = View.of(working if is_dark else ~working, grey.shape, reach)
-    view = view.without_rules(tilt, 0.95 * height, 2.6 * height, 2.6 * height)
+    scale = min(scale, max(_scale_for(grey, _QUICK_AREA), _QUICK_DETAIL * scale))
+    scale = min(scale, _scale_for(grey, _WORKING_AREA))
+    working, height = scaled(grey, scale), height * scale
+    reach = int(max(0.7 * height, 3 * stroke * scale, 3))
+    view = View.of(working if survey.is_dark else ~working, grey.shape, reach)
+    view = view.without_rules(survey.tilt, 0.95 * height, 2.6 * height, 2.6 * height)
     return Page.of(view, _edge_reach(height))
+
+
+class _Survey(NamedTuple):
+    page: Page
+    is_dark: bool
+    tilt: float
+    has_marks: bool
+
+
+def _survey(grey: Grey, area: int) -> _Survey:
+    """The characters' height is not yet known, so lengths go by the width of the strokes."""
+    small = scaled(grey, min(_scale_for(grey, area), max(_SURVEY_LEAST_SIDE / min(grey.shape), 1)))
+    is_dark, widest = survey_strokes(small)
+    reach = max(4 * widest, max(small.shape) // 25)
+    view = View.of(small if is_dark else ~small, grey.shape, reach)
+    tilt, marks = straightest_tilt(view.contrast), find_marks(view.contrast, 2 * widest)
+    stroke = usual_stroke(marks)
+    view = view.without_rules(tilt, 14 * stroke, 40 * stroke, max(0.93 * len(small), 60 * stroke))
+    return _Survey(Page.of(view, 2 * widest), is_dark, tilt, bool(marks))
+
+
+def _scale_for(grey: Grey, area: int) -> float:
+    return min(sqrt(area / grey.size), _LONGEST_SIDE / int(max(grey.shape)))
 
 
 def scaled(grey: Grey, scale: float) -> Grey:

@@ -21,6 +21,10 @@ class Line:
     marks: list[Mark]
     """From left to right."""
     height: float
+    low_height: float
+    """Of its shorter characters, such as small letters without a stem."""
+    width: float
+    """Of a typical character."""
 
 
 def writing_tilt(page: Page) -> float:
@@ -64,10 +68,7 @@ def find_lines(page: Page) -> list[Line]:
     for mark in small:
         if (number := _nearest_track(mark, tracks)) is not None:
             members[number].append(mark)
-    return [
-        Line(sorted(marks, key=lambda mark: mark.x), _height_of(track, page))
-        for track, marks in zip(tracks, members, strict=True)
-    ]
+    return [_measured(track, marks, page) for track, marks in zip(tracks, members, strict=True)]
 
 
 def word_starts(lines: list[list[Mark]]) -> list[list[bool]]:
@@ -152,7 +153,12 @@ def _divided(mark: Mark, tracks: list[list[Mark]]) -> list[Mark]:
     ]
 
 
-def _height_of(track: list[Mark], page: Page) -> float:
+def _measured(track: list[Mark], marks: list[Mark], page: Page) -> Line:
     heights = [mark.height for mark in track]
-    own = weighted_median(heights, np.square(heights))
-    return own if len(track) >= 3 else max(own, page.height)
+    height = weighted_median(heights, np.square(heights))
+    if len(track) < 3:
+        height = max(height, page.height)
+    # A few marks say little, so two characters of ordinary shape count among them.
+    low_height = float(np.quantile([*heights, height, height], 0.25))
+    width = median([mark.width for mark in track] + [0.8 * height] * 2)
+    return Line(sorted(marks, key=lambda mark: mark.x), height, low_height, min(width, height))

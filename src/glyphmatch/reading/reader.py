@@ -22,6 +22,7 @@ from glyphmatch.reading.lines import word_starts
 from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Answer, Box, Character, PageReading, Reading
 from glyphmatch.reading.segment import find_characters
+from glyphmatch.reading.stems import settle_stems
 from glyphmatch.tensors import as_tensor, value_range
 
 Model = Classifier | str | PathLike[str] | None
@@ -73,25 +74,23 @@ class Reader:
 
     def read_page(self, grey: Grey) -> PageReading:
         page, lines, answers = self.find(grey)
-        characters = [
-            [
-                self._character(answers[mark], page.view.box_of(mark), starts_word)
-                for mark, starts_word in zip(line, starts, strict=True)
-            ]
-            for line, starts in zip(lines, word_starts(lines), strict=True)
-        ]
+        characters = []
+        for line, starts in zip(lines, word_starts(lines), strict=True):
+            settled = settle_stems(line, [answers[mark] for mark in line], self.recogniser.labels)
+            boxes = map(page.view.box_of, line)
+            characters.append(list(map(self._character, settled, boxes, starts)))
         return PageReading(grey.shape[1], grey.shape[0], characters)
 
     def find(self, grey: Grey) -> tuple[Page, list[list[Mark]], dict[Mark, Answer]]:
         """The page, its characters line by line, and the answer for each."""
         answers: dict[Mark, Answer] = {}
 
-        def confidence(marks: list[Mark]) -> list[float]:
+        def plausibility(marks: list[Mark]) -> list[float]:
             found = self.recogniser(np.stack([cut_out(mark) for mark in marks]))
             answers.update(zip(marks, found, strict=True))
-            return [answer.confidence for answer in found]
+            return [answer.plausibility for answer in found]
 
-        return *find_characters(grey, confidence, dashes=self.recogniser.knows_symbols), answers
+        return *find_characters(grey, plausibility, dashes=self.recogniser.knows_symbols), answers
 
     def _character(self, answer: Answer, box: Box, space_before: bool) -> Character:
         text = answer.label if answer.confidence >= self.min_confidence else "?"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,7 +13,9 @@ from torch import Tensor
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.framing import SIDE
-from glyphmatch.models.base import Classifier
+from glyphmatch.models.accurate import AccurateClassifier
+from glyphmatch.models.base import Classifier, Decision
+from glyphmatch.models.confidence import strangeness
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.reading.results import Answer
 from glyphmatch.search.index import Index
@@ -26,6 +29,17 @@ _DISTORTIONS = [
 ] + [np.array([[1, 0], [slope, 1]]) for slope in (0.15, -0.15)]
 # Keeps the best of a charset's labels doubtful where the model supports none of them.
 _OUTSIDE_CHARSET = 0.05
+_LEAST_SUPPORT, _USUAL_STRANGENESS, _LOGS_PER_STRANGENESS = 0.03, 0.2, 3.0
+
+
+class _Opinion(NamedTuple):
+    """What the model says of one image, before any charset."""
+
+    scores: NDArray[np.float64]
+    shares: NDArray[np.float64]
+    examples: list[int]
+    nearest_allowed: int | None
+    likeness: float
 
 
 class Recogniser:
@@ -50,31 +64,44 @@ class Recogniser:
         images = self.model.redraw(cutouts)
         decision = self.model._decide(images, None)
         scores = decision.scores.double().cpu().numpy()
-        examples = (
-            [[]] * len(images) if decision.neighbours is None else decision.neighbours.tolist()
-        )
-        is_overruled = ~self.allowed[scores.argmax(axis=1)]
-        winners = np.where(self.allowed, scores, -np.inf).argmax(axis=1)
-        if is_overruled.any() and isinstance(self.model, ExampleClassifier):
-            self._consult_allowed_examples(
-                self.model, images, is_overruled, scores, winners, examples
-            )
-        if decision.confidence is None:
-            shares = self._agreement(cutouts, scores)
-            confidence = shares[np.arange(len(shares)), scores.argmax(axis=1)]
-        else:
-            shares, confidence = scores, decision.confidence.double().cpu().numpy()
-        if not self.allowed.all():
-            shares, confidence = self._within_charset(shares, confidence, winners, is_overruled)
-        answers = zip(
-            winners, confidence, shares, scores, examples, images.cpu().numpy(), strict=True
-        )
+        # The scores of a model that has a confidence are probabilities.
+        shares = self._agreement(cutouts, scores) if decision.confidence is None else scores
+        examples, nearest = self._evidence(images, decision)
+        likeness = self._likeness(images, decision)
+        opinions = zip(scores, shares, examples, nearest, likeness, strict=True)
         return [
-            Answer(
-                self.labels[w], float(c), self._runners_up(w, share, score), rows[:_EXAMPLES], image
-            )
-            for w, c, share, score, rows, image in answers
+            self._answer(_Opinion(*opinion), image)
+            for opinion, image in zip(opinions, images.cpu().numpy(), strict=True)
         ]
+
+    def _answer(self, opinion: _Opinion, image: Grey) -> Answer:
+        scores, shares = opinion.scores, opinion.shares
+        winner = int(scores.argmax())
+        plausibility = max(float(np.sort(shares)[-2:].sum()), _LEAST_SUPPORT) * opinion.likeness
+        if not self.allowed.all():
+            shares = shares / min(1 - shares @ ~self.allowed + _OUTSIDE_CHARSET, 1)
+            winner = winner if self.allowed[winner] else self._best_allowed(opinion)
+        confidence = float(shares[winner])
+        others = self._runners_up(winner, shares, scores)
+        return Answer(
+            self.labels[winner], confidence, plausibility, others, opinion.examples, image
+        )
+
+    def _best_allowed(self, opinion: _Opinion) -> int:
+        best = int(np.where(self.allowed, opinion.scores, -np.inf).argmax())
+        is_supported = opinion.scores[best] >= 0.01 * opinion.scores.max()
+        return best if is_supported or opinion.nearest_allowed is None else opinion.nearest_allowed
+
+    def _likeness(self, images: Tensor, decision: Decision) -> list[float]:
+        """From 0 to 1. Two touching digits may surely be an 8 if anything, yet be a poor one."""
+        model = self.model
+        if not isinstance(model, AccurateClassifier) or decision.neighbours is None:
+            return [1.0] * len(images)
+        rows, references = model.embedding_(images), model.index_.references
+        nearest = references[decision.neighbours[:, 0].to(references.device)].to(rows.device)
+        distances = (rows.double() - nearest).square().sum(dim=1)
+        excess = strangeness(rows, distances) / model.calibration_.tolerance - _USUAL_STRANGENESS
+        return (-_LOGS_PER_STRANGENESS * excess.relu()).exp().tolist()
 
     def _agreement(self, cutouts: Grey, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """For a model with no confidence: each class's share of answers to distorted copies."""
@@ -85,48 +112,35 @@ class Recogniser:
         np.add.at(shares, (np.arange(len(answers)) % len(cutouts), answers), 1)
         return shares / (len(_DISTORTIONS) + 1)
 
-    def _consult_allowed_examples(
-        self,
-        model: ExampleClassifier,
-        images: Tensor,
-        is_overruled: NDArray[np.bool_],
-        scores: NDArray[np.float64],
-        winners: NDArray[np.intp],
-        examples: list[list[int]],
-    ) -> None:
-        """A vote says nothing of classes outside the neighbourhood, so search the allowed ones."""
-        index, rows = self._allowed_examples
-        if len(rows) == 0:
-            return
-        overruled = np.flatnonzero(is_overruled)
-        queries = model.embedding_(images[overruled.tolist()])
-        nearest = rows[index.search(queries, min(_EXAMPLES, len(rows)))[1]]
-        classes = model._targets_of(nearest[:, 0]).tolist()
-        for at, found, nearest_class in zip(overruled, nearest.tolist(), classes, strict=True):
-            examples[at] = found
-            if scores[at, winners[at]] < 0.01 * scores[at].max():
-                winners[at] = nearest_class
+    def _evidence(
+        self, images: Tensor, decision: Decision
+    ) -> tuple[list[list[int]], list[int | None]]:
+        """Each answer's examples and, where the charset forbids it, the nearest allowed class."""
+        model = self.model
+        nearest: list[int | None] = [None] * len(images)
+        if decision.neighbours is None or not isinstance(model, ExampleClassifier):
+            return [[] for _ in nearest], nearest
+        examples = decision.neighbours[:, :_EXAMPLES].tolist()
+        overruled = np.flatnonzero(~self.allowed[decision.winners.cpu().numpy()]).tolist()
+        # A vote says nothing of the classes outside its neighbourhood, so search those allowed.
+        if overruled and self._allowed_examples:
+            index, rows = self._allowed_examples
+            queries = model.embedding_(images[overruled])
+            found = rows[index.search(queries, min(_EXAMPLES, len(rows)))[1]]
+            classes = model._targets_of(found[:, 0]).tolist()
+            for at, matched, target in zip(overruled, found.tolist(), classes, strict=True):
+                examples[at], nearest[at] = matched, target
+        return examples, nearest
 
     @cached_property
-    def _allowed_examples(self) -> tuple[Index, Tensor]:
+    def _allowed_examples(self) -> tuple[Index, Tensor] | None:
         model = self.model
         assert isinstance(model, ExampleClassifier)
         rows = torch.from_numpy(self.allowed).to(model.device_)[model.targets_].nonzero()[:, 0]
+        if len(rows) == 0:
+            return None
         references = model.index_.references
         return Index(references[rows.to(references.device)], model.metric, model.device_), rows
-
-    def _within_charset(
-        self,
-        shares: NDArray[np.float64],
-        confidence: NDArray[np.float64],
-        winners: NDArray[np.intp],
-        is_overruled: NDArray[np.bool_],
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        trust = np.minimum(confidence / shares.max(axis=1).clip(1e-9), 1)
-        shares = shares * self.allowed
-        shares /= np.minimum(shares.sum(axis=1, keepdims=True) + _OUTSIDE_CHARSET, 1)
-        among_allowed = trust * shares[np.arange(len(shares)), winners]
-        return shares, np.maximum(among_allowed, np.where(is_overruled, 0, confidence))
 
     def _runners_up(
         self, winner: int, shares: NDArray[np.float64], scores: NDArray[np.float64]

@@ -40,7 +40,7 @@ class Report:
         self._pages.append(
             f"<section><h2>{escape(name)}</h2><div class=page>"
             f'<svg viewBox="0 0 {page.width} {page.height}" role="img" '
-            f'style="width:min(100%,{60 * page.width / page.height:.1f}vh)">'
+            f'style="width:min(100%,{32 * page.width / page.height:.1f}rem)">'
             f'<image href="{preview}" width="{page.width}" height="{page.height}" '
             f'preserveAspectRatio="none"/>{"".join(boxes)}</svg>'
             f"<pre>{escape(page.text) or '<i>No text</i>'}</pre></div></section>"

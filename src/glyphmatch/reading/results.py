@@ -12,6 +12,8 @@ class Answer:
     label: str
     confidence: float
     """From 0 to 1."""
+    plausibility: float = field(repr=False)
+    """How much it looks like any one character, even if the model cannot tell which."""
     runners_up: list[tuple[str, float]]
     """Up to three other labels, best first, each with its share of the model's support."""
     examples: list[int]

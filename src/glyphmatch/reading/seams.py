@@ -1,5 +1,6 @@
-"""Ways to cut a mark in two, where it may be two characters that touch."""
+"""Where a mark may be cut, if it is several characters that touch."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -7,28 +8,42 @@ from numpy.typing import NDArray
 
 from glyphmatch.imaging.marks import Mark
 
-_SEAMS, _MOST_CUTS = 9, 5
+# In heights of the line.
+_SEAM_SPACING, _LEAST_STROKE_BETWEEN = 0.11, 0.12
+_MOST_SEVERED = 3.5
 # Against 1 for crossing a pixel of ink.
 _COST_OF_STRAYING, _COST_OF_SIDESTEP = 0.012, 0.05
 
 
-def cuts_of(mark: Mark, height: float) -> list[tuple[Mark, Mark, float]]:
-    """The likeliest left and right parts, each with the number of strokes that the cut severs."""
-    # In a long run of characters, look only for the end of the first.
-    anchors = np.linspace(0.12 * height, min(mark.width - 0.12 * height, 1.3 * height), _SEAMS)
-    seams = _cheapest_seams(mark.mask, anchors)
-    severed = mark.mask[np.arange(mark.height), seams].sum(axis=1) / mark.stroke
-    cuts: list[tuple[Mark, Mark, float]] = []
-    areas = [0, mark.area]
+@dataclass(frozen=True, eq=False)
+class Seam:
+    columns: NDArray[np.intp]
+    """For each row of the mark, the first column to the right of the cut."""
+    severed: float
+    """How many strokes it cuts through."""
+
+
+def find_seams(mark: Mark, height: float) -> list[Seam]:
+    """From left to right, starting and ending with the mark's own sides."""
+    count = max(int(mark.width / (_SEAM_SPACING * height)), 2)
+    paths = _cheapest_seams(mark.mask, np.linspace(0, mark.width, count + 1)[1:-1])
+    rows = np.arange(mark.height)
+    severed = mark.mask[rows, paths].sum(axis=1) / mark.stroke
+    areas = mark.mask.cumsum(axis=1, dtype=np.intp)[rows, paths].sum(axis=1).tolist()
+    seams = {0: Seam(0 * rows, 0), mark.area: Seam(0 * rows + mark.width, 0)}
     for number in np.argsort(severed, kind="stable"):
-        left = mark.mask * (np.arange(mark.width) < seams[number, :, None])
-        if min(abs(np.count_nonzero(left) - area) for area in areas) < 0.1 * height * mark.stroke:
-            continue
-        areas.append(np.count_nonzero(left))
-        first, second = (Mark.trimmed(mark.left, mark.top, m) for m in (left, mark.mask - left))
-        if min(first.height, second.height) >= 0.45 * height:
-            cuts.append((first, second, float(severed[number])))
-    return cuts[:_MOST_CUTS]
+        apart = min(abs(areas[number] - area) for area in seams) / mark.stroke
+        if apart >= _LEAST_STROKE_BETWEEN * height and severed[number] <= _MOST_SEVERED:
+            seams[areas[number]] = Seam(paths[number], float(severed[number]))
+    return [seams[area] for area in sorted(seams)]
+
+
+def between(mark: Mark, left: Seam, right: Seam) -> Mark:
+    columns = np.arange(left.columns.min(), right.columns.max())
+    is_inside = (left.columns[:, None] <= columns) & (columns < right.columns[:, None])
+    return Mark.trimmed(
+        mark.left + int(left.columns.min()), mark.top, mark.mask[:, columns] * is_inside
+    )
 
 
 def _cheapest_seams(mask: NDArray[np.uint8], anchors: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -1,0 +1,135 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+from written_pages import CONDITIONS, Style, character_errors, mixed_style
+
+from glyphmatch import AccurateClassifier, GlyphmatchError, read
+
+HARD = {"touching", "several strokes", "squared in black"}
+
+
+def error_rate(pages):
+    counts = [
+        (character_errors(read(image).text, t), len("".join(t.split()))) for image, t in pages
+    ]
+    errors, characters = np.sum(counts, axis=0)
+    return errors / characters
+
+
+def drawing(*strokes, size=(300, 300), pen=6):
+    image = Image.new("L", size, 255)
+    for stroke in strokes:
+        ImageDraw.Draw(image).line(stroke, 0, pen)
+    return image
+
+
+@pytest.mark.parametrize("name", CONDITIONS)
+def test_each_condition(page, name):
+    style = CONDITIONS[name]
+    count = -(-40 // (style.lines * style.per_line))
+    rate = error_rate(page(style, seed) for seed in range(count))
+    assert rate <= (0.09 if name in HARD else 0.03)
+
+
+def test_conditions_together(page):
+    styles = [mixed_style(np.random.default_rng(seed)) for seed in range(12)]
+    assert error_rate(page(style, seed) for seed, style in enumerate(styles)) <= 0.04
+
+
+@pytest.mark.parametrize("name", ["plain", "tilt", "boxes", "separate boxes"])
+def test_lines_spaces_and_empty_boxes(page, name):
+    image, text = page(CONDITIONS[name])
+    assert " " in text
+    assert read(image).text == text
+
+
+@pytest.mark.parametrize("name", ["plain", "shadow and colour cast", "ruled", "squared", "boxes"])
+@pytest.mark.parametrize("light_on_dark", [False, True])
+def test_a_blank_page_has_no_text(page, name, light_on_dark):
+    image, _ = page(CONDITIONS[name], darkness=0, tilt=4, noise=5, light_on_dark=light_on_dark)
+    assert read(image).text == ""
+
+
+def test_specks_alone_are_not_text():
+    image = np.full((600, 900), 255, np.uint8)
+    for x, y, radius in np.random.default_rng(0).integers(1, [900, 600, 5], (40, 3)).tolist():
+        cv2.circle(image, (x, y), radius, 0, cv2.FILLED)
+    assert read(image).text == ""
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 700), (700, 1), (2, 2), (3, 40_000)])
+def test_degenerate_pictures_are_blank(shape):
+    assert read(np.full(shape, 255, np.uint8)).text == ""
+    assert read(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)).text == ""
+
+
+@pytest.mark.parametrize("pen", [2, 8, 30])
+def test_straight_strokes_are_not_taken_for_rules(pen):
+    assert read(drawing((150, 30, 150, 270), pen=pen)).text == "1"
+    assert read(drawing((70, 30, 70, 160, 250, 160), (200, 30, 200, 280), pen=pen)).text == "4"
+
+
+def test_a_one_with_an_upstroke_is_not_a_seven():
+    assert read(drawing((100, 130, 180, 30, 175, 270))).text == "1"
+    assert read(drawing((60, 40, 220, 35, 130, 270))).text == "7"
+
+
+def test_lines_that_touch_are_parted(clear_digits):
+    images, labels = clear_digits
+    tiles = images[:12].reshape(2, 6, 28, 28).swapaxes(1, 2).reshape(56, 168)
+    picture = 255 - cv2.resize(tiles, None, fx=3, fy=3)
+    above, below = (np.argwhere(picture[rows, 168:252] < 100) for rows in np.s_[:84, 84:])
+    start, end = above[-1][::-1] + np.array([168, 0]), below[0][::-1] + np.array([168, 84])
+    cv2.line(picture, start.tolist(), end.tolist(), 0, 3)
+    reading = read(picture)
+    assert [len(line) for line in reading.pages[0].lines] == [6, 6]
+    assert character_errors(reading.text, "".join(map(str, labels[:12]))) <= 1
+
+
+def test_small_writing_in_a_50_megapixel_picture(clear_digits):
+    images, labels = clear_digits
+    picture = np.full((6000, 8400), 255, np.uint8)
+    picture[5000:5028, 100:212] = 255 - np.hstack(images[:4])
+    assert read(picture).text.replace(" ", "") == "".join(map(str, labels[:4]))
+
+
+def test_boxes_hold_the_ink_of_a_tilted_page(page):
+    image, _ = page(tilt=10, noise=0)
+    is_ink = np.asarray(image.convert("L")) < 130
+    for character in read(image).characters:
+        left, top, right, bottom = character.box
+        assert is_ink[top:bottom, left:right].any(axis=1).mean() > 0.85
+        is_ink[top:bottom, left:right] = False
+    assert not is_ink.any()
+
+
+@pytest.mark.parametrize(("mark", "pitch", "noun"), [(4, 10, "marks"), (9, 20, "strokes")])
+def test_an_absurd_number_of_marks_is_refused(mark, pitch, noun):
+    places = np.arange(1800) % pitch
+    picture = np.where((places < mark + 4)[:, None] & (places < 3), 0, 255).astype(np.uint8)
+    with pytest.raises(GlyphmatchError, match=f"{noun}, over the limit"):
+        read(picture)
+
+
+@pytest.mark.parametrize(("kind", "most"), [("digits", 2), ("letters", 7)])
+def test_photos(data_dir, letters, kind, most):
+    folder = data_dir.parent / "photos"
+    if not folder.is_dir():
+        pytest.skip(f"there are no photos in {folder}")
+    model = AccurateClassifier(normalise=True).fit(*letters[:2]) if kind == "letters" else None
+    rows = csv.DictReader((folder / "truth.tsv").read_text().splitlines(), delimiter="\t")
+    errors = [
+        character_errors(read(folder / row["file"], model).text, row["text"].replace("\\n", ""))
+        for row in rows
+        if row["kind"] == kind
+    ]
+    assert len(errors) > 5
+    assert sum(errors) <= most
+
+
+def test_reading_is_repeatable(page):
+    image, _ = page(Style(touching=0.3, broken=0.3))
+    assert read(image) == read(image)
