@@ -33,8 +33,9 @@ _EXAMPLES_PER_WIDE_NEIGHBOUR = 16
 _RARITY_LIMIT = 10
 _RARITY_POWER = 0.2
 
-# Large training sets leave few mistakes to learn from, so their sample grows: one example in 8.
+# Large training sets leave few mistakes to learn from, so their sample grows, within these limits.
 _CALIBRATION_EXAMPLES = (3000, 10_000)
+_CALIBRATION_SHARE = 1 / 8
 _IMAGES_PER_BLOCK = {"cpu": 2048, "cuda": 16_384}
 
 Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
@@ -85,10 +86,11 @@ class AccurateClassifier(ExampleClassifier):
     def decide(self, X: Any, *, progress: Progress | None = None) -> Decision:
         """Images of shape (n, height, width) may be of any size; flat rows must fit the model's."""
         self._check_fitted()
-        images = as_tensor(X, "images")
-        if self.normalise or images.ndim < 3 or 1 in as_images(images).shape[1:]:
-            return super().decide(images, progress=progress)
-        return self._decide(self.scale_.to_bytes(as_images(images)).to(self.device_), progress)
+        given = as_tensor(X, "images")
+        images = as_images(given)
+        if self.normalise or given.ndim == 2 or 1 in images.shape[1:]:
+            return super().decide(given, progress=progress)
+        return self._decide(self.scale_.to_bytes(images).to(self.device_), progress)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Shape (n, classes): the scores, with the chance of no class shared evenly among all."""
@@ -134,7 +136,7 @@ class AccurateClassifier(ExampleClassifier):
             self._calibrate()
 
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
-        k = self._voters()
+        k = self._voters(len(self.index_))
         scores = images.new_empty(len(images), len(self.classes_), dtype=torch.float64)
         neighbours = images.new_empty(len(images), k, dtype=torch.int64)
         for block in blocks(len(images), _IMAGES_PER_BLOCK[self.device_.type]):
@@ -145,8 +147,8 @@ class AccurateClassifier(ExampleClassifier):
                 progress(len(queries))
         return Decision(scores, scores.amax(dim=1), neighbours)
 
-    def _voters(self) -> int:
-        return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), len(self.index_))
+    def _voters(self, available: int) -> int:
+        return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), available)
 
     def _scores(self, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
         evidence = self._evidence(queries, distances, rows, self._search)
@@ -188,10 +190,10 @@ class AccurateClassifier(ExampleClassifier):
     def _calibrate(self) -> None:
         """Classify a sample of the examples, each without itself and its copies."""
         count, (fewest, most) = len(self.index_), _CALIBRATION_EXAMPLES
-        size = min(max(fewest, count // 8), most, count)
+        size = min(max(fewest, int(count * _CALIBRATION_SHARE)), most, count)
         sample = torch.from_numpy(np.random.default_rng(0).choice(count, size, replace=False))
         queries, truth = self.index_.references[sample].to(self.device_), self._targets_of(sample)
-        found = search_past_copies(self.index_, queries, self._voters())
+        found = search_past_copies(self.index_, queries, self._voters(count))
         evidence = self._evidence(queries, found.distances, found.rows, self._search_others)
         # The only picture of a class cannot be got right without itself, which proves nothing.
         is_fair = self._by_target(self._totals.counts)[truth] > found.copies

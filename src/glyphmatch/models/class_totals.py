@@ -29,4 +29,4 @@ class ClassTotals:
 
     def projections(self, rows: Tensor) -> Tensor:
         """(n, classes): each row's length along the direction of each class's mean."""
-        return rows.double() @ self.sums.T / self.sums.norm(dim=1).clamp_(min=1)
+        return rows.double() @ self.sums.T / self.sums.square().sum(dim=1).sqrt_().clamp_(min=1)

@@ -35,7 +35,7 @@ def search_past_copies(index: Index, queries: Tensor, k: int, spare: int = 4) ->
     found = PastCopies(*map(torch.cat, zip(*parts, strict=True)))
     is_crowded = found.copies > spare
     if depth < len(index) and is_crowded.any():
-        distinct, inverse = queries[is_crowded].unique(dim=0, return_inverse=True)
+        distinct, inverse = torch.unique(queries[is_crowded], dim=0, return_inverse=True)
         deeper = search_past_copies(index, distinct, k, 8 * spare)
         for field, deeper_field in zip(found, deeper, strict=True):
             field[is_crowded] = deeper_field[inverse]

@@ -48,13 +48,14 @@ class ExampleClassifier(Classifier):
         The time taken depends on the new examples, not on those stored. An unfitted model is
         fitted. `classes`, as in scikit-learn, names classes that may have no example yet.
         """
+        declared = None if classes is None else as_labels(classes, np.size(classes))
         if hasattr(self, "classes_"):
             images = self._checked_images(X)
             self._add(images, as_labels(y, len(images)))
         else:
             self.fit(X, y)
-        if classes is not None:
-            self._codes_for(as_labels(classes, len(classes)))
+        if declared is not None:
+            self._codes_for(declared)
         return self
 
     def kneighbors(
@@ -66,7 +67,7 @@ class ExampleClassifier(Classifier):
         Without X, each training image gets its neighbours other than itself.
         """
         self._check_fitted()
-        k = self._voters() if n_neighbors is None else n_neighbors
+        k = self._voters(len(self.index_) - (X is None)) if n_neighbors is None else n_neighbors
         if X is None:
             distances, rows = self._search_among_references(k)
         else:
@@ -78,7 +79,8 @@ class ExampleClassifier(Classifier):
             lengths *= self.scale_.pixel_max / 255
         return lengths.cpu().numpy(), rows.cpu().numpy()
 
-    def _voters(self) -> int:
+    def _voters(self, available: int) -> int:
+        """How many neighbours to ask for."""
         return self.k
 
     def _fit(self, images: Tensor, targets: Tensor) -> None:

@@ -58,7 +58,7 @@ def _factors(references: Tensor, rows: Tensor) -> Iterator[tuple[slice, Tensor]]
     for block in blocks(len(rows), step):
         # References too many for the GPU's memory lie on the host.
         chosen = references.index_select(0, rows[block].flatten().to(references.device))
-        kernel = _kernel(chosen.to(rows.device).unflatten(0, rows[block].shape))
+        kernel = _kernel(chosen.to(rows.device).view(*rows[block].shape, -1))
         yield block, torch.linalg.cholesky_ex(kernel).L
 
 
