@@ -1,17 +1,44 @@
 """Marks that the pen did not make: the grain of a desk, the paper's edge, remains of rules."""
 
+from dataclasses import replace
 from itertools import compress
 
+import cv2
 import numpy as np
 
-from glyphmatch.imaging.ink import Contrast
+from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
 from glyphmatch.imaging.marks import Mark, weighted_median
+from glyphmatch.imaging.patches import Patches
 
-_AROUND = 3
+_AROUND, _LEAST_TICKS = 3, 4
+
+
+def without_frame(contrast: Contrast) -> Contrast:
+    """Erase slivers of desk or of a box that hug the border and outgrow what lies within it."""
+    ink = contrast.ink
+    strongest = max(int(side.max()) for side in (ink[0], ink[-1], ink[:, 0], ink[:, -1]))
+    if strongest < 3 * FAINTEST_INK:
+        return contrast
+    patches, (height, width) = Patches(ink > strongest // 3), ink.shape
+    ys, xs = patches.ys, patches.xs
+    depths = np.minimum(np.minimum(ys, height - 1 - ys), np.minimum(xs, width - 1 - xs))
+    sizes = np.maximum(patches.widths, patches.heights)
+    contact = np.bincount(patches.owners[depths == 0], minlength=patches.count)
+    hugs = (contact > sizes / 2) & (patches.highest(depths) < min(height, width) / 6)
+    within = patches.heights[~hugs].max()
+    # In a tight crop, a 1 or the bar of a 5 hugs the border too.
+    is_apart = (sizes > 1.15 * within) | (
+        (patches.widths > patches.heights) & (within < 0.8 * height)
+    )
+    is_frame = hugs & is_apart & (8 * within > sizes)
+    frame = np.zeros_like(ink)
+    frame.put(patches.points[is_frame[patches.owners]], 255)
+    return replace(contrast, ink=cv2.subtract(ink, cv2.dilate(frame, rectangle(5, 5))))
 
 
 def without_clutter(marks: list[Mark], contrast: Contrast) -> list[Mark]:
     marks = [mark for mark in marks if not _is_left_of_a_rule(mark, contrast)]
+    marks = _without_ticks(marks, contrast)
     if not marks:
         return []
     traits = np.array([(_strength(m, contrast), _ground(m, contrast), m.stroke) for m in marks]).T
@@ -36,6 +63,23 @@ def _is_all_clutter(marks: list[Mark], contrast: Contrast) -> bool:
 
 def _is_streak(mark: Mark) -> bool:
     return mark.width > 2.2 * mark.height and mark.length < 2 * mark.width
+
+
+def _without_ticks(marks: list[Mark], contrast: Contrast) -> list[Mark]:
+    """The teeth of a form's comb stand on a rule, more upright and more alike than any 1s."""
+    upright = [
+        mark
+        for mark in marks
+        if mark.width <= 1.3 * mark.stroke + 1.5 < mark.height / 2
+        and contrast.printed[mark.bottom - 1, int(mark.x)]
+    ]
+    heights = np.sort([mark.height for mark in upright])
+    alike = np.searchsorted(heights, 1.06 * heights + 1) - np.searchsorted(
+        heights, 0.94 * heights - 1
+    )
+    tick_heights = set(heights[alike >= _LEAST_TICKS].tolist())
+    ticks = {mark for mark in upright if mark.height in tick_heights}
+    return [mark for mark in marks if mark not in ticks]
 
 
 def _is_left_of_a_rule(mark: Mark, contrast: Contrast) -> bool:

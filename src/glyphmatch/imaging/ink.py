@@ -34,25 +34,31 @@ def survey_strokes(grey: Grey) -> tuple[bool, int]:
     sign of what it removes from the sharpest edges tells ink from both.
     """
     slopes = cv2.magnitude(*(cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1))))
-    edges = np.flatnonzero(slopes > slopes.max() / 5)
+    edges = np.flatnonzero(slopes > slopes.max() / 8)
     edges = edges[:: 1 + len(edges) // _EDGE_SAMPLES]
     if len(edges) == 0:
         return True, 4
-    weights, levels = slopes.take(edges) ** 2, grey.take(edges).astype(np.float32)
+    weights, levels = slopes.take(edges), grey.take(edges).astype(np.float32)
     ys, xs = (axis[None].astype(np.float32) + _MARGIN for axis in np.divmod(edges, grey.shape[1]))
     # A margin like the border gives a tightly cropped character its paper back.
     border = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
     coarse = np.pad(grey, _MARGIN, constant_values=border)
-    evidence, step = [], 1
+    evidence: list[float] = []
     while max(coarse.shape) >= 8:
-        coarse = cv2.medianBlur(coarse, 5)
-        ground = cv2.remap(
-            coarse, xs / step, ys / step, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        step, coarse = 1 << len(evidence), cv2.medianBlur(coarse, 5)
+        ground, unevenness = (
+            cv2.remap(layer, xs / step, ys / step, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]
+            for layer in (coarse, cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, rectangle(3, 3)))
         )
-        evidence.append(float(weights @ (ground[0] - levels)) / step)
-        coarse, step = coarse[::2, ::2], 2 * step
-    is_dark = sum(evidence) >= 0
-    return is_dark, 4 << int(np.argmax(evidence) if is_dark else np.argmin(evidence))
+        # An edge that the median has only moved, as it does at a sheet's corner, has no say.
+        removed = np.sign(ground - levels) * (np.abs(ground - levels) - 2.0 * unevenness).clip(0)
+        evidence.append(float(np.average(removed, weights=weights)))
+        coarse = coarse[::2, ::2]
+    # Thin things count for more, and faint evidence of light ink is not believed.
+    steps = 2.0 ** np.arange(len(evidence))
+    doubt = 0.05 * float(np.ptp(levels)) / max(min(grey.shape) / 8, 4) ** 1.25
+    is_dark = bool(evidence @ steps**-1.25 >= -doubt)
+    return is_dark, 3 << int(np.argmax((1 if is_dark else -1) * steps**-0.6 * evidence))
 
 
 def measure_contrast(grey: Grey, reach: int) -> Contrast:
@@ -76,5 +82,7 @@ def _grain(ink: Grey, block: int) -> Grey:
     rows, columns, side = max(1, height // block), max(1, width // block), _GRAIN_SAMPLES
     samples = cv2.resize(ink, (columns * side, rows * side), interpolation=cv2.INTER_NEAREST)
     samples = samples.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, -1)
-    levels = np.sort(samples, kind="stable")[:, :, side * side // 3]
+    # A crop no wider than a few strokes may be mostly ink.
+    rank = side * side // (3 if 2 * min(height, width) > block else 12)
+    levels = np.sort(samples, kind="stable")[:, :, rank]
     return cv2.resize(levels, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphmatch.imaging.clutter import without_clutter
+from glyphmatch.imaging.clutter import without_clutter, without_frame
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
 from glyphmatch.imaging.marks import Mark, find_marks, join, stack, usual_stroke, weighted_median
@@ -41,7 +41,8 @@ class View:
         """`grey` is a dark-on-light copy, at any scale, of a picture of the given shape."""
         y, x = np.divide(grey.shape, shape)
         scaling = np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-        return cls(measure_contrast(cv2.GaussianBlur(grey, (3, 3), 0.6), reach), scaling, shape)
+        contrast = measure_contrast(cv2.GaussianBlur(grey, (3, 3), 0.6), reach)
+        return cls(without_frame(contrast), scaling, shape)
 
     @property
     def scale(self) -> float:

@@ -15,6 +15,7 @@ MOST_TILT = 14.0
 
 _TILT_SAMPLES = 6_000
 _LEAST_SLENDERNESS = 10
+_LEAST_BLANKS, _MOST_BLANKS = 3, 3_000
 # Ink on a rule is writing if it is this much stronger than the rule; a run, this much heavier.
 _STRONGER, _HEAVIER = 1.35, 1.5
 
@@ -58,7 +59,7 @@ def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> 
     """A level page without its rules, or None if it has none.
 
     A rule is a side, at least `side` long, of a closed box; or it runs for `across` pixels along
-    the page or `down` pixels down it.
+    the page or `down` pixels down it; or it is one of a row of blanks to fill in.
     """
     faintest = _faintest(contrast)
     rows = _Runs(contrast.ink, faintest, 0.7 * side)
@@ -66,7 +67,7 @@ def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> 
     is_row, is_column = _box_sides(rows, columns, side)
     is_row |= rows.is_slender & (rows.lengths >= across)
     is_column |= columns.is_slender & (columns.lengths >= down)
-    is_row |= rows.crosses_page
+    is_row |= rows.crosses_page | _blanks(rows, side)
     if not (is_row.any() or is_column.any()):
         return None
     ink, under_rows = _erase(contrast.ink, rows, is_row)
@@ -101,6 +102,16 @@ def _box_sides(
         if np.array_equal(remaining, meets):
             return is_row, is_column
         meets = remaining
+
+
+def _blanks(rows: _Runs, side: float) -> NDArray[np.bool_]:
+    """Short rules to write one character on, which stand in a row and are all of one length."""
+    labels = np.flatnonzero(rows.is_slender & (rows.lengths >= side))[:_MOST_BLANKS]
+    lengths, tops = rows.lengths[labels], rows.tops[labels]
+    is_alike = (abs(lengths[:, None] - lengths) <= 0.08 * lengths) & (
+        abs(tops[:, None] - tops) <= 3
+    )
+    return np.isin(np.arange(rows.count), labels[is_alike.sum(axis=1) >= _LEAST_BLANKS])
 
 
 def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> tuple[Grey, Grey]:
