@@ -97,6 +97,20 @@ def test_answers_do_not_depend_on_batch_route_or_autocast(mixed, device):
     assert torch.allclose(other, scores, rtol=1e-6, atol=0)
 
 
+def test_threads_change_no_answer_and_keep_their_number(mixed):
+    queries, before = scribbles(600, 3), torch.get_num_threads()
+    scores = []
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            with torch.inference_mode():
+                scores.append(AccurateClassifier().fit(*mixed).decide(queries).scores)
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert torch.allclose(*scores, rtol=1e-6, atol=0)
+
+
 @pytest.mark.parametrize("copies", [0, 1, 100])
 def test_one_correction_wins_against_a_crowd(copies, device):
     images, labels = symbols(each=120)

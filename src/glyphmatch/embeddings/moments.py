@@ -6,6 +6,7 @@ from torch.nn.functional import avg_pool2d, grid_sample
 
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.threads import blocks
+from glyphmatch.torch_threads import run_all_on
 
 SIDE = 28
 
@@ -19,7 +20,7 @@ _LIGHT_RIM = 0.7
 _VARIANCE_OF_A_PIXEL = 1 / 12
 # Larger images are sampled more finely and averaged, so that no thin stroke is stepped over.
 _SIDE_SAMPLED_ONCE = 40
-_PIXELS_PER_BLOCK = {"cpu": 128 * SIDE * SIDE, "cuda": 8192 * SIDE * SIDE}
+_PIXELS_PER_BLOCK = {"cpu": 256 * SIDE * SIDE, "cuda": 8192 * SIDE * SIDE}
 
 
 class Deskewed(Embedding):
@@ -31,8 +32,11 @@ class Deskewed(Embedding):
         rows = images.new_empty(len(images), self.columns)
         pixels = max(SIDE, *images.shape[1:]) ** 2
         step = max(1, _PIXELS_PER_BLOCK[images.device.type] // pixels)
-        for block in blocks(len(images), step):
+
+        def embed(block: slice) -> None:
             rows[block] = self._describe(_redraw(images[block]))
+
+        run_all_on(images.device, embed, blocks(len(images), step))
         return rows
 
     def _describe(self, drawings: Tensor) -> Tensor:

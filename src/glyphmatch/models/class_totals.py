@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from glyphmatch.threads import blocks
+from glyphmatch.torch_threads import one_thread
 
 _ROWS_PER_BLOCK = {"cpu": 256, "cuda": 32_768}
 
@@ -20,6 +21,7 @@ class ClassTotals:
         if more := class_count - len(self.counts):
             self.counts, self.sums = pad(self.counts, (0, more)), pad(self.sums, (0, 0, 0, more))
 
+    @one_thread()
     def add(self, rows: Tensor, classes: Tensor) -> None:
         self.counts = self.counts + classes.bincount(minlength=len(self.counts))
         sums = self.sums.clone()

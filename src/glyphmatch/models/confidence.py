@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from glyphmatch.embeddings.gradients import ROW_LENGTH
+from glyphmatch.torch_threads import one_thread
 
 # What is believed of the cues' weights before any example is left out.
 _PRIOR_WEIGHTS = (-0.1, 7.5, 0.0, 0.0)
@@ -95,6 +96,7 @@ def _cues(evidence: Evidence) -> Tensor:
     return torch.stack([torch.ones_like(lead), lead, discord, lead * discord], dim=1)
 
 
+@one_thread()
 def _fit_logistic(cues: Tensor, ceilings: Tensor, outcomes: Tensor) -> Tensor:
     """Weights by which ceilings * sigmoid(cues @ weights) forecasts outcomes; Fisher scoring."""
     prior, precision = cues.new_tensor(_PRIOR_WEIGHTS), cues.new_tensor(_PRIOR_DEVIATIONS) ** -2

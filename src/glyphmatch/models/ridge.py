@@ -1,17 +1,18 @@
 """A vote whose weights come from kernel ridge regression on each query's own neighbours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from glyphmatch.embeddings.gradients import ROW_LENGTH
 from glyphmatch.threads import blocks
+from glyphmatch.torch_threads import run_all_on
 
 # Of the Gaussian kernel, on squared distances between gradient rows.
 _DECAY = 1.5 / ROW_LENGTH**2
 _RIDGE = 0.05
-_NEIGHBOURS_PER_BLOCK = {"cpu": 1024, "cuda": 65_536}
+_NEIGHBOURS_PER_BLOCK = {"cpu": 2048, "cuda": 65_536}
 
 
 def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
@@ -21,9 +22,12 @@ def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor
     a closer match. The weights of a familiar image sum to about 1.
     """
     weights = _likeness(distances)
-    for block, factor in _factors(references, rows):
+
+    def solve(block: slice, factor: Tensor) -> None:
         halfway = torch.linalg.solve_triangular(factor, weights[block], upper=False)
         weights[block] = torch.linalg.solve_triangular(factor.mT, halfway, upper=True)
+
+    _solve_blocks(references, rows, solve)
     return weights[:, :, 0]
 
 
@@ -37,7 +41,8 @@ def ridge_weights_and_discord(
     weights = _likeness(distances)
     discord = weights.new_empty(len(rows))
     identity = torch.eye(rows.shape[1], dtype=torch.float64, device=rows.device)
-    for block, factor in _factors(references, rows):
+
+    def solve(block: slice, factor: Tensor) -> None:
         half = torch.linalg.solve_triangular(factor, identity, upper=False)
         inverse = half.mT @ half
         weights[block] = inverse @ weights[block]
@@ -45,6 +50,8 @@ def ridge_weights_and_discord(
         # Ridge regression's closed form for the residual of a point that is left out.
         misses = (inverse * is_alike).sum(dim=2) / inverse.diagonal(dim1=1, dim2=2)
         discord[block] = misses.abs().mean(dim=1)
+
+    _solve_blocks(references, rows, solve)
     return weights[:, :, 0], discord
 
 
@@ -52,14 +59,17 @@ def _likeness(distances: Tensor) -> Tensor:
     return distances[:, :, None].double().mul_(-_DECAY).exp_()
 
 
-def _factors(references: Tensor, rows: Tensor) -> Iterator[tuple[slice, Tensor]]:
-    """Blocks of queries, with the Cholesky factor of the kernel among each one's neighbours."""
-    step = max(1, _NEIGHBOURS_PER_BLOCK[rows.device.type] // rows.shape[1])
-    for block in blocks(len(rows), step):
+def _solve_blocks(references: Tensor, rows: Tensor, solve: Callable[[slice, Tensor], None]) -> None:
+    """Give `solve` blocks of queries, with the Cholesky factor of each one's neighbours' kernel."""
+
+    def factorise(block: slice) -> None:
         # References too many for the GPU's memory lie on the host.
         chosen = references.index_select(0, rows[block].flatten().to(references.device))
         kernel = _kernel(chosen.to(rows.device).view(*rows[block].shape, -1))
-        yield block, torch.linalg.cholesky_ex(kernel).L
+        solve(block, torch.linalg.cholesky_ex(kernel).L)
+
+    step = max(1, _NEIGHBOURS_PER_BLOCK[rows.device.type] // rows.shape[1])
+    run_all_on(rows.device, factorise, blocks(len(rows), step))
 
 
 def _kernel(neighbours: Tensor) -> Tensor:
