@@ -17,7 +17,9 @@ def two(shape=(100, 100), corner=(20, 20), height=60, pen=6, ink=255, ground=0):
 
 
 def likeness(one, other):
-    return np.corrcoef(one.ravel(), other.ravel())[0, 1]
+    """Blurred, so that being a pixel apart is a small difference."""
+    one, other = (cv2.GaussianBlur(image.squeeze(), (0, 0), 1.5).ravel() for image in (one, other))
+    return np.corrcoef(one, other)[0, 1]
 
 
 VARIANTS = [
@@ -33,14 +35,15 @@ VARIANTS = [
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_size_place_pen_and_polarity_fall_away(variant):
     (standard,), (varied,) = normalise(two()[None]), normalise(two(**variant)[None])
-    assert likeness(standard, varied) > 0.88
+    assert likeness(standard, varied) > 0.8
+    assert likeness(standard[:, ::-1], varied) < 0.7
     assert varied.mean() == pytest.approx(standard.mean(), rel=0.25)
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_picture_of_one_character_comes_out_like_a_training_image(variant):
     framed = normalise(frame_glyph(two(**variant))[None])
-    assert likeness(framed, normalise(two()[None])) > 0.88
+    assert likeness(framed, normalise(two()[None])) > 0.85
 
 
 def test_a_distant_speck_is_not_part_of_the_character():

@@ -101,5 +101,6 @@ def test_the_report_never_replaces_a_picture(run, text):
 
 
 def test_help_does_not_import_torch():
-    code = "import sys; sys.modules['torch'] = None; from glyphmatch.cli.read import main; main(['-h'])"
+    code = "import sys; sys.modules['torch'] = None\n"
+    code += "from glyphmatch.cli.main import main; main(['read', '--help'])"
     assert b"--charset" in subprocess.check_output([sys.executable, "-c", code])

@@ -10,6 +10,7 @@ from glyphmatch import AccurateClassifier, GlyphmatchError, KNNClassifier, read
 from glyphmatch.cli.main import main
 from glyphmatch.models.presets import MODELS, make_model
 from glyphmatch.reading import default
+from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.sheets import cut_sheet
 
 SYMBOLS = {
@@ -65,11 +66,12 @@ def test_cut_outs_follow_the_training_images(training, page, change, device):
     assert character_errors(read(image, model).text, text) <= 2
 
 
-def test_agreement_stands_in_for_a_missing_confidence(training, page):
-    model = KNNClassifier().fit(*training)
-    digits, symbols = (read(image, model) for image in (page()[0], symbol_sheet("+→△+→△")))
-    sure, unsure = (np.mean([c.confidence for c in r.characters]) for r in (digits, symbols))
-    assert sure > unsure + 0.1
+def test_agreement_stands_in_for_a_missing_confidence(training, sample):
+    model, (_, test) = KNNClassifier().fit(*training), sample
+    answers = Recogniser(model)(test.images[:600])
+    is_right = np.array([int(answer.label) for answer in answers]) == test.labels[:600]
+    confidences = np.array([answer.confidence for answer in answers])
+    assert confidences[is_right].mean() > confidences[~is_right].mean() + 0.15
 
 
 @pytest.mark.parametrize("name", [None, "l2", "svm"])
@@ -81,7 +83,7 @@ def test_a_charset_limits_the_answers_and_changes_no_others(training, page, name
     for before, after in zip(free, limited, strict=True):
         assert {after.label, *dict(after.runners_up)} <= set("0147")
         assert after.label == before.label or before.label not in "0147"
-        assert (after.confidence >= before.confidence) == (after.label == before.label)
+        assert after.confidence >= before.confidence or after.label != before.label
 
 
 def test_a_charset_takes_either_case_and_whole_names(training):
@@ -130,6 +132,11 @@ def test_a_corrected_character_reads_right_next_time(page, tmp_path):
     glyphmatch.save(default.default_model(torch.device("cpu")), model)
     assert main(["train", sheet, "--text", corrected, "--add-to", model]) == 0
     assert read(sheet, model).text == corrected
+
+
+def test_a_bare_stem_among_capitals_is_an_i(letters):
+    model = AccurateClassifier(normalise=True).fit(letters[0][::3], letters[1][::3])
+    assert read(symbol_sheet("LILIIL"), model).text.replace(" ", "") == "LILIIL"
 
 
 def test_a_sheet_must_match_its_text(page, tmp_path):

@@ -72,6 +72,30 @@ def test_straight_strokes_are_not_taken_for_rules(pen):
     assert read(drawing((70, 30, 70, 160, 250, 160), (200, 30, 200, 280), pen=pen)).text == "4"
 
 
+@pytest.mark.parametrize("printed", [[(0, 50, 0, 80, 80, 80, 80, 50)], [(8, 72, 72, 72)]])
+def test_combs_and_blanks_are_not_read(clear_digits, printed):
+    images, labels = clear_digits
+    form = Image.new("L", (700, 200), 250)
+    for cell in range(7):
+        corner = np.array([60 + 80 * cell, 60])
+        for line in printed:
+            ImageDraw.Draw(form).line((np.reshape(line, (-1, 2)) + corner).ravel().tolist(), 0, 2)
+        if cell < 5:
+            form.paste(20, (corner + 10).tolist(), Image.fromarray(images[cell]).resize((60, 60)))
+    assert read(form).text == "".join(map(str, labels[:5]))
+
+
+@pytest.mark.parametrize("desk", [0, 20, 300])
+def test_a_white_sheet_on_a_black_desk_is_not_light_ink(page, desk):
+    image, text = page(lines=1, per_line=2, height=100, darkness=0.6)
+    assert read(np.pad(np.asarray(image.convert("L").rotate(6, expand=True)), desk)).text == text
+
+
+def test_a_character_broken_across_is_one_line():
+    six = drawing((170, 30, 110, 130), (105, 150, 110, 260, 200, 260, 200, 170, 130, 180))
+    assert read(six).text == "6"
+
+
 def test_a_one_with_an_upstroke_is_not_a_seven():
     assert read(drawing((100, 130, 180, 30, 175, 270))).text == "1"
     assert read(drawing((60, 40, 220, 35, 130, 270))).text == "7"

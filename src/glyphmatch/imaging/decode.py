@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from glyphmatch.errors import GlyphmatchError
 
-Grey = NDArray[np.uint8]
+Grey = NDArray[Any]
+"""Of uint8, which OpenCV's type hints do not keep track of."""
 
 MAX_PIXELS = 120_000_000
 IMAGE_SUFFIXES = frozenset(

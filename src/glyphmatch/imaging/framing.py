@@ -23,7 +23,7 @@ class Framing:
     """The defaults are what `normalise=True` gives every image."""
 
     extent: float = 24 / SIDE
-    """The share of the image that a character spans, along its fuller direction."""
+    """A character's longer side, as a share of the image's."""
     stroke: float = 0.115
     """The width of a stroke, as a share of that span."""
     dark_ink: bool = False
@@ -40,9 +40,11 @@ class Framing:
         if dark_ink := bool(ink[:, [0, -1]][:, :, [0, -1]].mean() > 0.5):
             ink = 1 - ink
         heights, widths = ((ink.max(axis=axis) > 0.3).sum(axis=1) for axis in (2, 1))
-        extents = np.maximum(heights / ink.shape[1], widths / ink.shape[2])
+        spans = np.maximum(heights, widths)
         outlines = np.hypot(*np.gradient(ink, axis=(1, 2))).sum(axis=(1, 2))
-        strokes = 2 * ink.sum(axis=(1, 2)) / outlines / np.maximum(heights, widths)
+        strokes = 2 * ink.sum(axis=(1, 2)) / outlines / spans
         return cls(
-            float(np.median(extents)), min(float(np.median(strokes)), _WIDEST_STROKE), dark_ink
+            float(np.median(spans) / max(ink.shape[1:])),
+            min(float(np.median(strokes)), _WIDEST_STROKE),
+            dark_ink,
         )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import hypot
 from typing import Self
 
 import cv2
@@ -83,7 +82,7 @@ class Mark:
     def outline(self) -> NDArray[np.complex64]:
         """Up to about a hundred points of the outline, as x + iy."""
         points = np.concatenate(self._contours).reshape(-1, 2) + np.array([self.left, self.top])
-        return points[:: 1 + len(points) // 100].astype(np.float32).view(np.complex64)[:, 0]
+        return np.asarray(points[:: 1 + len(points) // 100] @ [1, 1j], np.complex64)
 
     @cached_property
     def stroke(self) -> float:
@@ -97,7 +96,8 @@ class Mark:
 
     @property
     def is_straight(self) -> bool:
-        return self.length < 1.17 * hypot(self.width, self.height)
+        _, sides, _ = cv2.minAreaRect(np.concatenate(self._contours))
+        return min(sides) < max(2 * self.stroke, 0.22 * max(sides))
 
     @property
     def is_blob(self) -> bool:
@@ -153,7 +153,9 @@ def find_marks(contrast: Contrast, reach: int) -> list[Mark]:
     if len(kept) > MAX_MARKS:
         raise GlyphmatchError(f"There are {len(kept):,} marks, over the limit of {MAX_MARKS:,}.")
     kept = kept[patches.areas[kept] > _DUST]
-    return [Mark(int(patches.lefts[n]), int(patches.tops[n]), patches.mask_of(n)) for n in kept]
+    return [
+        Mark(int(patches.lefts[n]), int(patches.tops[n]), patches.mask_of(n)) for n in kept.tolist()
+    ]
 
 
 def usual_stroke(marks: Sequence[Mark]) -> float:

@@ -1,5 +1,7 @@
 """One size, centre and stroke width for every character."""
 
+from math import sqrt
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -102,7 +104,8 @@ def _place(ink: Plane, extent: float, halfway: Plane, plane: Plane) -> float:
                 sum_y += ink[y, x] * y
                 sum_x += ink[y, x] * x
     height, width = plane.shape[0] - 2, plane.shape[1] - 2
-    step = max((bottom - top) / height, (right - left) / width) / extent
+    size = max(bottom - top, right - left)
+    step = max(size / max(height, width) / extent, (bottom - top) / height, (right - left) / width)
     first_y = _first_sample(sum_y / mass, top, bottom, height, step)
     first_x = _first_sample(sum_x / mass, left, right, width, step)
     halfway[:] = 0
@@ -119,7 +122,7 @@ def _place(ink: Plane, extent: float, halfway: Plane, plane: Plane) -> float:
             weight = _weight(source - centre, step)
             for y in range(height):
                 plane[y + 1, x + 1] += weight * halfway[y, source]
-    return max(bottom - top, right - left) / step
+    return size / step
 
 
 @kernel
@@ -142,7 +145,8 @@ def _saturate(plane: Plane) -> None:
     levels = plane.reshape(-1)
     total = squares = 0.0
     for level in levels:
-        total, squares = total + level, squares + level * level
+        total += float(level)
+        squares += float(level * level)
     gain = np.float32(total / max(_FULL_OVER_MEAN * squares, 1e-12))
     for at in range(len(levels)):
         levels[at] = min(levels[at] * gain, np.float32(1))
@@ -155,9 +159,9 @@ def _stroke_width(plane: Plane) -> float:
     for y in range(len(plane) - 1):
         for x in range(plane.shape[1] - 1):
             falling, rising = plane[y + 1, x + 1] - plane[y, x], plane[y + 1, x] - plane[y, x + 1]
-            area += plane[y, x]
-            outline += np.sqrt(falling * falling + rising * rising)
-    return 2 * area / max(outline * 0.5**0.5, 1e-6)
+            area += float(plane[y, x])
+            outline += sqrt(falling * falling + rising * rising)
+    return 2 * area / max(outline / sqrt(2), 1e-6)
 
 
 @kernel

@@ -24,6 +24,7 @@ _SURVEY_AREA, _CLOSER_SURVEY_AREA, _SURVEY_LEAST_SIDE, _LEGIBLE = 1_000_000, 9_0
 _WORKING_HEIGHT, _WORKING_STROKE, _WORKING_AREA = 44, 2.0, 16_000_000
 _QUICK_AREA, _QUICK_DETAIL = 3_000_000, 0.7
 _LONGEST_SIDE = 16_000  # OpenCV turns nothing much longer.
+_NARROWEST_PICTURE = 4  # Less has no room for both a stroke and its paper.
 _TALLEST = 3.5  # typical characters
 
 
@@ -68,7 +69,9 @@ class View:
 
     def box_of(self, mark: Mark) -> tuple[int, int, int, int]:
         """Left, top, right and bottom in the picture; the last two lie just outside the mark."""
-        points = cv2.findNonZero(mark.mask).reshape(-1, 1, 2) + np.float32([mark.left, mark.top])
+        points = cv2.findNonZero(mark.mask).reshape(-1, 1, 2) + np.array(
+            [mark.left, mark.top], np.float32
+        )
         points = cv2.transform(points, np.linalg.inv(self.from_picture)[:2])[:, 0] + 0.5
         reach, limits = 0.5 / self.scale, np.array(self.picture_shape[::-1])
         left, top = np.floor(points.min(axis=0) - reach).clip(0, limits - 1)
@@ -102,6 +105,8 @@ class Page:
 
 def find_writing(grey: Grey) -> Page:
     """Look once to learn the ink's polarity, size and tilt, and again to suit them."""
+    if min(grey.shape) < _NARROWEST_PICTURE:
+        grey = np.zeros_like(grey)
     survey = _survey(grey, _SURVEY_AREA)
     if survey.has_marks and survey.page.height < _LEGIBLE and grey.size > 4 * _SURVEY_AREA:
         survey = _survey(grey, _CLOSER_SURVEY_AREA)

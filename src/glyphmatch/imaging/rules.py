@@ -1,6 +1,7 @@
 """Finding printed lines and boxes, and erasing them from under the writing."""
 
 from dataclasses import replace
+from math import cos, radians, sin
 
 import cv2
 import numpy as np
@@ -15,7 +16,7 @@ MOST_TILT = 14.0
 
 _TILT_SAMPLES = 6_000
 _LEAST_SLENDERNESS = 10
-_LEAST_BLANKS, _MOST_BLANKS = 3, 3_000
+_LEAST_BLANKS, _MOST_BLANKS = 4, 3_000
 # Ink on a rule is writing if it is this much stronger than the rule; a run, this much heavier.
 _STRONGER, _HEAVIER = 1.35, 1.5
 
@@ -44,10 +45,10 @@ def straightest_tilt(contrast: Contrast) -> float:
     chance = np.random.default_rng(0)
     ys, xs = np.divmod(chance.choice(points, _TILT_SAMPLES), contrast.ink.shape[1])
     # Whole-pixel positions would line up by themselves at exactly 0 degrees.
-    ys, xs = np.float32(np.add([ys, xs], chance.random((2, _TILT_SAMPLES))))
+    ys, xs = np.add([ys, xs], chance.random((2, _TILT_SAMPLES)), dtype=np.float32)
 
     def sharpness(degrees: float) -> int:
-        sine, cosine = np.float32([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
+        sine, cosine = sin(radians(degrees)), cos(radians(degrees))
         turned = (ys * cosine - xs * sine, xs * cosine + ys * sine)
         counts = (np.bincount(((axis - axis.min()) / 2).astype(np.intp)) for axis in turned)
         return sum(int(np.square(count[2:] - count[:-2]).sum()) for count in counts)
@@ -105,12 +106,12 @@ def _box_sides(
 
 
 def _blanks(rows: _Runs, side: float) -> NDArray[np.bool_]:
-    """Short rules to write one character on, which stand in a row and are all of one length."""
-    labels = np.flatnonzero(rows.is_slender & (rows.lengths >= side))[:_MOST_BLANKS]
-    lengths, tops = rows.lengths[labels], rows.tops[labels]
-    is_alike = (abs(lengths[:, None] - lengths) <= 0.08 * lengths) & (
-        abs(tops[:, None] - tops) <= 3
-    )
+    """Short rules to write one character on. The bars of E and T are not so close and so alike."""
+    labels = np.flatnonzero(rows.is_slender & (rows.lengths >= 1.1 * side))[:_MOST_BLANKS]
+    lengths, tops, lefts = rows.lengths[labels], rows.tops[labels], rows.lefts[labels]
+    is_alike = abs(lengths[:, None] - lengths) <= 0.03 * lengths + 1
+    is_alike &= abs(tops[:, None] - tops) <= 2
+    is_alike &= abs(lefts[:, None] - lefts) <= 1.6 * (_LEAST_BLANKS - 1) * lengths
     return np.isin(np.arange(rows.count), labels[is_alike.sum(axis=1) >= _LEAST_BLANKS])
 
 

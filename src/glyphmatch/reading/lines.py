@@ -1,6 +1,6 @@
-"""Marks in lines, and the spaces between words."""
+"""Marks in lines."""
 
-from bisect import bisect
+from bisect import bisect, insort
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median
@@ -12,7 +12,8 @@ from glyphmatch.imaging.page import BREAK, Page
 from glyphmatch.imaging.rules import MOST_TILT
 
 # Marks between these multiples of the page's typical height show where its lines run.
-_SHORTEST, _TALLEST = 0.42, 1.7
+_SHORTEST, _FULL, _TALLEST = 0.42, 0.7, 1.7
+_LEAST_OVERLAP = 0.35
 _TILT_SAMPLES = 400
 
 
@@ -32,11 +33,13 @@ def writing_tilt(page: Page) -> float:
     marks = [mark for mark in page.marks if _SHORTEST < mark.height / page.height < _TALLEST]
     if len(marks) < 3:
         return 0.0
-    xs, ys = np.float32([(mark.x, mark.y) for mark in marks[:_TILT_SAMPLES]]).T / page.height
+    xs, ys = (
+        np.array([(mark.x, mark.y) for mark in marks[:_TILT_SAMPLES]], np.float32).T / page.height
+    )
     across, down = xs[:, None] - xs, ys[:, None] - ys
     pairs = (across > 0) & (np.abs(down) < 0.5 + across / 4) & (across < 12)
     angles = np.arange(-MOST_TILT, MOST_TILT + 0.1, 0.5)
-    misses = down[pairs] - np.float32(np.tan(np.radians(angles)))[:, None] * across[pairs]
+    misses = down[pairs] - np.tan(np.radians(angles), dtype=np.float32)[:, None] * across[pairs]
     # A few characters line up at some angle by chance, so a tilt has to earn its place.
     support = np.exp(-8 * misses**2).sum(axis=1) - 0.03 * np.abs(angles)
     tilt = float(angles[support.argmax()])
@@ -45,24 +48,11 @@ def writing_tilt(page: Page) -> float:
 
 def find_lines(page: Page) -> list[Line]:
     """From top to bottom. Small marks that belong to no line are left out."""
-    guides, tall, small = [], [], []
-    for group in stack(page.marks, BREAK * page.stroke):
-        whole = join(group)
-        # Two lines may nearly touch, and then their marks must stay apart.
-        for parts in [group] if whole.height < _TALLEST * page.height else [[m] for m in group]:
-            mark = join(parts)
-            if mark.height >= _TALLEST * page.height:
-                tall.append(mark)
-            elif mark.height > _SHORTEST * page.height and not _is_blot(mark, page):
-                is_dotted = all(part.size < mark.size / 2 for part in parts)
-                guides.append((mark, [mark] if is_dotted else parts))
-            else:
-                small += parts
-    parts_of = dict(guides)
-    tracks = _follow(list(parts_of))
-    pieces = [piece for mark in tall for piece in _divided(mark, tracks)]
-    if pieces:
-        tracks = _follow([*parts_of, *pieces])
+    parts_of, tall, small = _sorted_by_height(page)
+    tracks = _tracks(list(parts_of), page)
+    if tall:
+        pieces = [piece for mark in tall for piece in _divided(mark, tracks)]
+        tracks = _tracks([*parts_of, *pieces], page)
     tracks = [track for track in tracks if not _is_stray(track, page)] or tracks
     members = [[part for mark in track for part in parts_of.get(mark, [mark])] for track in tracks]
     for mark in small:
@@ -71,28 +61,46 @@ def find_lines(page: Page) -> list[Line]:
     return [_measured(track, marks, page) for track, marks in zip(tracks, members, strict=True)]
 
 
-def word_starts(lines: list[list[Mark]]) -> list[list[bool]]:
-    """For each character, whether a space comes before it."""
-    gaps = [_gaps(line) for line in lines]
-    everywhere = [gap for line in gaps for gap in line]
-    starts = []
-    for line in gaps:
-        # A short line shows too few gaps to tell which of them is usual.
-        sample = line if len(line) >= 5 else line + everywhere
-        usual = float(np.quantile(sample, 0.4)) if len(sample) > 2 else min([*sample, 0.6])
-        widest_within_word = min(max(1.45 * usual + 0.28, 0.5), usual + 0.8)
-        starts.append([False, *(gap > widest_within_word for gap in line)])
-    return starts
+def _sorted_by_height(page: Page) -> tuple[dict[Mark, list[Mark]], list[Mark], list[Mark]]:
+    """Wholes of a character's height, each with its parts; the taller marks; and the smaller."""
+    parts_of, tall, small = {}, [], []
+    for group in stack(page.marks, BREAK * page.stroke):
+        # Two lines may nearly touch, and then their marks must stay apart.
+        is_one = join(group).height < _TALLEST * page.height
+        for parts in [group] if is_one else [[mark] for mark in group]:
+            whole = join(parts)
+            if whole.height >= _TALLEST * page.height:
+                tall.append(whole)
+            elif whole.height > _SHORTEST * page.height and not _is_blot(whole, page):
+                is_dotted = all(part.size < whole.size / 2 for part in parts)
+                parts_of[whole] = [whole] if is_dotted else parts
+            else:
+                small += parts
+    if len(parts_of) == 2 and not tall and _are_halves(*parts_of):
+        whole = join(list(parts_of))
+        return {whole: [whole]}, tall, small
+    return parts_of, tall, small
 
 
-def _gaps(line: list[Mark]) -> list[float]:
-    """In character heights. A narrow character owns some of the room on each side of it."""
-    height = median(mark.height for mark in line)
-    return [
-        (after.x - before.x - sum(max(m.width, 0.45 * height) for m in (before, after)) / 2)
-        / height
-        for before, after in pairwise(line)
-    ]
+def _are_halves(one: Mark, other: Mark) -> bool:
+    """One character broken across is squatter than two characters above each other."""
+    whole = join([one, other])
+    gap = whole.height - one.height - other.height
+    is_stacked = whole.width < one.width + other.width and gap > -0.1 * whole.height
+    return is_stacked and gap < 0.15 * whole.height and whole.height < 2.4 * whole.width
+
+
+def _tracks(marks: list[Mark], page: Page) -> list[list[Mark]]:
+    """Full-sized marks lay the tracks, since half a character would lead its line astray."""
+    tracks = _follow([mark for mark in marks if mark.height >= _FULL * page.height])
+    apart = []
+    for mark in (mark for mark in marks if mark.height < _FULL * page.height):
+        overlaps = [_overlap(mark, *_band_near(mark, track)) for track in tracks]
+        if max(overlaps, default=0) < _LEAST_OVERLAP:
+            apart.append(mark)
+        else:
+            insort(tracks[int(np.argmax(overlaps))], mark, key=lambda other: other.x)
+    return sorted(tracks + _follow(apart), key=lambda track: median(mark.y for mark in track))
 
 
 def _is_blot(mark: Mark, page: Page) -> bool:
@@ -112,14 +120,14 @@ def _follow(marks: list[Mark]) -> list[list[Mark]]:
     bands: list[tuple[float, float]] = []
     for mark in sorted(marks, key=lambda mark: mark.x):
         overlaps = [_overlap(mark, *band) for band in bands]
-        if max(overlaps, default=0) < 0.35:
+        if max(overlaps, default=0) < _LEAST_OVERLAP:
             tracks.append([mark])
             bands.append((mark.top, mark.bottom))
         else:
             best = int(np.argmax(overlaps))
             tracks[best].append(mark)
             bands[best] = _band(tracks[best][-3:])
-    return sorted(tracks, key=lambda track: median(mark.y for mark in track))
+    return tracks
 
 
 def _band(marks: list[Mark]) -> tuple[float, float]:

@@ -1,7 +1,6 @@
 """Reading hand-printed characters from a picture."""
 
 from collections.abc import Collection, Iterator
-from numbers import Real
 from os import PathLike
 from typing import Any
 
@@ -18,10 +17,10 @@ from glyphmatch.imaging.page import Page
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.files import load
-from glyphmatch.reading.lines import word_starts
 from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Answer, Box, Character, PageReading, Reading
 from glyphmatch.reading.segment import find_characters
+from glyphmatch.reading.spaces import word_starts
 from glyphmatch.reading.stems import settle_stems
 from glyphmatch.tensors import as_tensor, value_range
 
@@ -67,7 +66,7 @@ class Reader:
         min_confidence: float = 0.0,
         device: str | torch.device = "cpu",
     ) -> None:
-        if not isinstance(min_confidence, Real) or not 0 <= min_confidence <= 1:
+        if not 0 <= min_confidence <= 1:
             raise GlyphmatchError(f"The least confidence must be 0 to 1, not {min_confidence!r}.")
         self.recogniser = Recogniser(_classifier(model, device), charset)
         self.min_confidence = min_confidence

@@ -79,7 +79,7 @@ class Recogniser:
         winner = int(scores.argmax())
         plausibility = max(float(np.sort(shares)[-2:].sum()), _LEAST_SUPPORT) * opinion.likeness
         if not self.allowed.all():
-            shares = shares / min(1 - shares @ ~self.allowed + _OUTSIDE_CHARSET, 1)
+            shares = shares / min(1 - float(shares @ ~self.allowed) + _OUTSIDE_CHARSET, 1)
             winner = winner if self.allowed[winner] else self._best_allowed(opinion)
         confidence = float(shares[winner])
         others = self._runners_up(winner, shares, scores)

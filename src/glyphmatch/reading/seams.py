@@ -59,4 +59,4 @@ def _cheapest_seams(mask: NDArray[np.uint8], anchors: NDArray[np.float64]) -> ND
     for row in costs[-2::-1]:
         options = row[each, seams[-1][:, None] + steps] + _COST_OF_SIDESTEP * abs(steps)
         seams.append(seams[-1] + steps[options.argmin(axis=1)])
-    return np.array(seams[::-1]).T - 1
+    return np.asarray(np.column_stack(seams[::-1]) - 1)

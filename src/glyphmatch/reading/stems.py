@@ -13,7 +13,7 @@ from glyphmatch.imaging.marks import Mark
 from glyphmatch.reading.results import Answer
 
 # Under this share, the model has reasons of its own, such as a user's correction.
-_LEAST_SHARE = 0.1
+_LEAST_SHARE = 0.07
 
 
 def settle_stems(line: list[Mark], answers: list[Answer], labels: list[str]) -> list[Answer]:
