@@ -63,8 +63,6 @@ def _write_csv(pages: Pages, stream: TextIO) -> None:
 
 
 def _rows(source: Source, page: PageReading) -> Iterator[list[Any]]:
-    # A name need not be valid text, which a strict stream would refuse.
-    file = source.file.encode(errors="replace").decode()
     for number, line in enumerate(page.lines, 1):
         word = 1
         for character in line:
@@ -72,7 +70,7 @@ def _rows(source: Source, page: PageReading) -> Iterator[list[Any]]:
             answer = [character.text, character.label, round(character.confidence, 4)]
             others = [cell for label, p in character.runners_up for cell in (label, round(p, 4))]
             others += [""] * (len(_RUNNER_UP_COLUMNS) - len(others))
-            yield [file, source.page, number, word, *answer, *character.box, *others]
+            yield [source.file, source.page, number, word, *answer, *character.box, *others]
 
 
 WRITERS: dict[str, Callable[[Pages, TextIO], None]] = {

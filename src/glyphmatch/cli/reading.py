@@ -4,6 +4,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 
 from glyphmatch.atomic import write_atomically
@@ -26,6 +27,8 @@ def read_all(options: Namespace) -> int:
         min_confidence=options.min_confidence,
         device=options.device,
     )
+    if isinstance(sys.stdout, TextIOWrapper):  # Windows would refuse symbols and double CSV's \r.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
     batch = _Batch(reader, Report(reader) if options.report else None)
     WRITERS[options.format](batch.pages(options.images), sys.stdout)
     if batch.report:

@@ -4,10 +4,11 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,8 +91,8 @@ def _flattened(image: Image.Image) -> Grey:
     return np.asarray(Image.composite(grey, Image.new("L", image.size, ground), alpha))
 
 
-def _formats_for(file: IO[bytes], path: str | PathLike[str]) -> tuple[str, ...]:
-    if not file.read(12)[4:].startswith(_HEIC_BRANDS):
+def _formats_for(file: BufferedReader, path: str | PathLike[str]) -> tuple[str, ...]:
+    if not file.peek(12)[4:].startswith(_HEIC_BRANDS):
         return _FORMATS
     try:
         from pillow_heif import register_heif_opener

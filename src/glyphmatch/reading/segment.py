@@ -6,6 +6,8 @@ model's doubt about them, and the cheapest wins. Without a model, the shapes alo
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from heapq import nlargest
+from operator import itemgetter
 
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
@@ -22,6 +24,8 @@ Plausibility = Callable[[list[Mark]], list[float]]
 """How much each mark looks like one whole character, from 0 to 1."""
 
 _NARROWEST_CUT, _WIDEST_CUT = 0.45, 12  # heights of the line
+# In a picture of something other than writing every mark is suspect, and cuts are slow.
+_MOST_CUT = 200
 
 
 def find_characters(
@@ -78,14 +82,16 @@ class _Chooser:
         self, rows: list[list[Option]], lines: list[Line], is_due: Callable[[Option], bool]
     ) -> list[list[Option]]:
         """The same options, with characters cut into parts where that is cheaper."""
-        ways = {
-            option: list(cuts(mark, line))
+        suspects = [
+            (suspicion, option, mark, line)
             for row, line in zip(rows, lines, strict=True)
             for option in filter(is_due, row)
             for mark in option.characters
             if _NARROWEST_CUT < mark.width / line.height < _WIDEST_CUT
-            and costs.of_shape(mark, line) + self._doubts[mark] > costs.of_cutting(1)
-        }
+            and (suspicion := costs.of_shape(mark, line) + self._doubts[mark]) > costs.of_cutting(1)
+        ]
+        worst = nlargest(_MOST_CUT, suspects, key=itemgetter(0))
+        ways = {option: list(cuts(mark, line)) for _, option, mark, line in worst}
         self._ask_about(ways.values())
         improved = {}
         for option, choices in ways.items():
