@@ -6,6 +6,7 @@ a busy machine can take far longer than the operation.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -16,14 +17,17 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Keep this thread's torch operations to itself."""
+def torch_threads(count: int) -> Iterator[None]:
+    """Give this thread's torch operations `count` threads."""
     before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    torch.set_num_threads(count)
     try:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+one_thread = partial(torch_threads, 1)
 
 
 def run_all_on(

@@ -9,11 +9,13 @@ from glyphmatch.search.cpu import block, route
 from glyphmatch.search.cpu.projection import Projection
 from glyphmatch.search.cpu.summaries import Folding
 from glyphmatch.search.cpu.tiles import DIFFERENCES, SQUARES
+from glyphmatch.torch_threads import torch_threads
 
 
 @pytest.fixture(autouse=True)
-def summaries_at_once(monkeypatch):
+def summaries_and_threads_at_once(monkeypatch):
     monkeypatch.setattr(route, "_PAIRS_WORTH_SUMMARIES", 0)
+    monkeypatch.setattr(route, "_BYTES_COMPARED_WORTH_A_THREAD", 1)
 
 
 def smooth_rows(rng, count, width, metric):
@@ -84,7 +86,8 @@ def test_a_lost_bet_is_searched_again(metric, monkeypatch):
         return search_block(snapshot, queries, *arguments, bet=bet)
 
     monkeypatch.setattr(block, "search_block", spy)
-    assert_exact(Index(references, metric), references, queries, 150)
+    with torch_threads(1):
+        assert_exact(Index(references, metric), references, queries, 150)
     assert sum(again) >= 3
 
 
@@ -110,3 +113,19 @@ def test_summaries_are_never_farther_apart_than_their_bound(metric, seed):
 
     assert distances(summaries).max() > 0
     assert (distances(summaries) <= distances(rows) * method.gain + method.margin).all()
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_seeded_mixtures_equal_the_plain_route(seed):
+    """Clumped and sorted rows, with a short last chunk, cut among several threads."""
+    rng = np.random.default_rng(seed)
+    count, width = 256 * rng.integers(1, 14) + rng.integers(24), rng.choice([9, 170])
+    centres = rng.integers(0, 240, (rng.integers(1, 30), width))
+    rows = centres[np.sort(rng.integers(len(centres), size=count))]
+    references = (rows + rng.integers(rng.choice([1, 2, 9]), size=rows.shape)).astype(np.uint8)
+    queries = references[rng.integers(count, size=rng.choice([2, 20, 70]))] ^ 1
+    metric, k = METRICS[seed % 3], rng.choice([1, 2, 17, 200])
+    expected = Index(references, metric, backend="plain").search(queries, k)
+    with torch_threads(int(rng.integers(1, 8))):
+        found = Index(references, metric).search(queries, k)
+    np.testing.assert_array_equal(found, expected)

@@ -1,7 +1,5 @@
 """One SVM for each pair of classes, shared among threads."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import combinations
 from threading import Event
 
@@ -11,7 +9,7 @@ from torch import Tensor
 
 from glyphmatch.models.svm.rows import Rows
 from glyphmatch.models.svm.solver import solve
-from glyphmatch.threads import run_all
+from glyphmatch.torch_threads import run_all_on, torch_threads
 
 
 def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -> dict[str, Tensor]:
@@ -25,25 +23,14 @@ def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -
     threads, stop = torch.get_num_threads(), Event()
 
     def learn(pair: int) -> None:
-        with _torch_threads(max(1, threads // len(pairs)), afterwards=threads):
+        with torch_threads(max(1, threads // len(pairs))):
             solution = solve(rows, *pairs[pair], cost, most_steps, stop)
         weights[pair], biases[pair] = solution.weights, solution.bias
         steps[pair], converged[pair] = solution.steps, solution.converged
 
     try:
-        run_all(learn, range(len(pairs)))
+        run_all_on(torch.device("cpu"), learn, range(len(pairs)))
     finally:
         stop.set()  # After Ctrl-C, other threads would carry on with their pairs.
     fields = {"weights": weights, "biases": biases, "steps": steps, "converged": converged}
     return {name: torch.from_numpy(field).to(values.device) for name, field in fields.items()}
-
-
-@contextmanager
-def _torch_threads(count: int, afterwards: int) -> Iterator[None]:
-    """Set this thread's share of the cores, or its every product would ask for all of them."""
-    torch.get_num_threads()  # A thread's first call resets its count, so get that over with.
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(afterwards)

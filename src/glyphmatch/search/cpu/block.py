@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import Bytes, Rows
-from glyphmatch.search.cpu.scan import CHUNK, Bound, new_sieve, scanner
+from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
+from glyphmatch.search.cpu.sieve import CHUNK, new_sieve
 from glyphmatch.search.cpu.summaries import Summaries
 from glyphmatch.threads import blocks
 

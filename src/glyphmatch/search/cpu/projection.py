@@ -21,18 +21,21 @@ from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, Bytes, Rows
 from glyphmatch.search.cpu.tiles import PANEL, SQUARES, distance, tile, tile_height
 from glyphmatch.tensors import aligned_zeros
+from glyphmatch.torch_threads import one_thread
 
 _SAMPLE_ROWS = 2048
+_RANGE_ROWS = 256
 _HEIGHT = tile_height(SQUARES)
 # A byte spans this many standard deviations of a typical entry.
 _SPREADS_PER_BYTE = 7
 
 
 class Projection:
+    @one_thread()
     def __init__(self, operation: int, references: Bytes, width: int) -> None:
         self.size = 32 if width < 400 else 64 if width < 1600 else 128
         rng = np.random.default_rng(0)
-        picks = rng.choice(len(references), min(_SAMPLE_ROWS, len(references) // 6), replace=False)
+        picks = rng.choice(len(references), min(_SAMPLE_ROWS, len(references) // 8), replace=False)
         sample = torch.from_numpy(references[picks, :width].astype(np.float32))
         fit = _principal_directions if operation == SQUARES else _column_groups
         with torch.autocast("cpu", enabled=False):
@@ -61,13 +64,12 @@ class Projection:
 def _summarise(rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, out: Bytes) -> None:
     # With no terms, a tile's "distance" is -2 times the product.
     products = np.empty(_HEIGHT * PANEL, np.int32)
-    marks = np.empty(_HEIGHT, np.int64)
     tiled = len(out) - len(out) % _HEIGHT
     for first in range(0, len(out), _HEIGHT):
         height = min(_HEIGHT, len(out) - first)
         for base in range(0, len(lows), PANEL):
             if first < tiled:
-                tile(SQUARES, rows, first, weights, base // PANEL, lows, products, marks, 0)
+                tile(SQUARES, rows, first, weights, base // PANEL, products)
             else:
                 for place in range(height * PANEL):
                     row, lane = divmod(place, PANEL)
@@ -80,10 +82,15 @@ def _summarise(rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, o
                     out[np.uint64(first + row), entry] = min(max(level, 0), 255)
 
 
+def _passes(sample: Tensor) -> int:
+    """More references, and so a larger sample, repay a closer fit."""
+    return 1 + 2 * len(sample) // _SAMPLE_ROWS
+
+
 def _principal_directions(centred: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     """Orthonormal rows near the leading principal components, mixed to spread alike."""
-    basis = torch.from_numpy(rng.standard_normal((centred.shape[1], count), np.float32))
-    for _ in range(3):
+    basis = centred[torch.arange(count) % len(centred)].T
+    for _ in range(_passes(centred)):
         basis = torch.linalg.qr(centred.T @ (centred @ basis)).Q
     mixing = torch.linalg.qr(torch.from_numpy(rng.standard_normal((count, count), np.float32))).Q
     directions: Tensor = mixing @ basis.T
@@ -96,7 +103,7 @@ def _column_groups(centred: Tensor, count: int, rng: np.random.Generator) -> Ten
     spread = columns.abs().mean(dim=1).double().numpy() + 1e-6
     seeds = rng.choice(len(columns), count, replace=False, p=spread / spread.sum())
     centres = columns[seeds]
-    for _ in range(3):
+    for _ in range(_passes(centred) + 1):
         nearest = (columns @ torch.nn.functional.normalize(centres, dim=1).T).argmax(dim=1)
         groups = torch.nn.functional.one_hot(nearest, count).T.float()
         centres = groups @ columns
@@ -105,7 +112,7 @@ def _column_groups(centred: Tensor, count: int, rng: np.random.Generator) -> Ten
 
 def _fit_to_bytes(directions: Tensor, sample: Tensor) -> tuple[Tensor, int, NDArray[np.int32]]:
     """(W, shift, low) that spread the sample's projections over 0-255, clipping a few."""
-    projected = sample @ directions.T
+    projected = sample[:_RANGE_ROWS] @ directions.T
     step = max(float(projected.std(dim=0, correction=0).mean()) * _SPREADS_PER_BYTE / 256, 0.25)
     # Products must stay within the 31 bits that a tile's doubled sum leaves them.
     largest = min(

@@ -11,7 +11,7 @@ from torch import Tensor
 from glyphmatch.search.cpu.block import Snapshot, search_block
 from glyphmatch.search.cpu.layout import Bytes
 from glyphmatch.search.cpu.references import ReferenceLayout
-from glyphmatch.search.cpu.scan import CHUNK
+from glyphmatch.search.cpu.sieve import CHUNK
 from glyphmatch.search.cpu.summaries import FEWEST_REFERENCES, NARROWEST_ROWS, Summaries
 from glyphmatch.search.cpu.tiles import DIFFERENCES, PANEL, SQUARES
 from glyphmatch.search.route import Route

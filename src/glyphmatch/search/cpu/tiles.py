@@ -193,42 +193,46 @@ def distance(
     return types.int64(operation, references, types.int64, queries, types.int64), generate
 
 
+def _data(context: Any, builder: Builder, signature: Any, arguments: Any, at: int) -> Value:
+    return context.make_array(signature.args[at])(context, builder, arguments[at]).data
+
+
 @_intrinsic
 def tile(
-    typing: Any,
-    operation: Any,
-    references: Any,
-    first: Any,
-    queries: Any,
-    panel: Any,
-    limits: Any,
-    distances: Any,
-    marks: Any,
-    slot: Any,
+    typing: Any, operation: Any, references: Any, first: Any, queries: Any, panel: Any, out: Any
 ) -> Any:
-    """Distances from a panel to `tile_height` references, and a bit for each within its limit.
-
-    Both are written from row `slot` on, PANEL to a row.
-    """
+    """Write the distances from a panel to `tile_height` references, PANEL to a row."""
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
         rows = _emit_tile(builder, *_operands(context, builder, signature, arguments))
-        limits, distances, marks = (
-            context.make_array(signature.args[at])(context, builder, arguments[at]).data
-            for at in (5, 6, 7)
-        )
-        mark_type = ir.IntType(PANEL)
-        marks = builder.bitcast(marks, mark_type.as_pointer())
-        limit = _load(builder, limits, I64(0), rows[0].type)
+        out = _data(context, builder, signature, arguments, 5)
         for step, row in enumerate(rows):
-            place = builder.add(arguments[8], I64(step))
-            _store(builder, distances, builder.mul(place, I64(PANEL)), row)
-            within = builder.icmp_signed("<=", row, limit)
-            _store(builder, marks, place, builder.bitcast(within, mark_type))
+            _store(builder, out, I64(step * PANEL), row)
 
-    whole = types.int64
-    kinds = operation, references, whole, queries, whole, limits, distances, marks, whole
-    return types.void(*kinds), generate
+    return types.void(operation, references, types.int64, queries, types.int64, out), generate
+
+
+@_intrinsic
+def mark(typing: Any, distances: Any, limits: Any, marks: Any, first: Any) -> Any:
+    """Write a bit for each distance in TILED_ROWS rows from `first` on: is it within its limit?"""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
+        distances, limits, marks = (
+            _data(context, builder, signature, arguments, n) for n in range(3)
+        )
+        vector, bits = ir.VectorType(I32, PANEL), ir.IntType(PANEL)
+        limit, marks = (
+            _load(builder, limits, I64(0), vector),
+            builder.bitcast(marks, bits.as_pointer()),
+        )
+        for step in range(TILED_ROWS):
+            row = builder.add(arguments[3], I64(step))
+            found = _load(builder, distances, builder.mul(row, I64(PANEL)), vector)
+            _store(
+                builder, marks, row, builder.bitcast(builder.icmp_signed("<=", found, limit), bits)
+            )
+
+    return types.void(distances, limits, marks, types.int64), generate
 
 
 @_intrinsic
