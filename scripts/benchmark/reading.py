@@ -7,10 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import torch
 from written_pages import CONDITIONS, Style, character_errors, mixed_style, write_page
 
 import glyphmatch
 from glyphmatch.data.named import SAMPLE, load_dataset
+from glyphmatch.reading.default import default_model
 
 LARGE_PAGE = Style(height=130, lines=10, per_line=10, size=(4000, 3000), shadow=True, blur=0.008)
 
@@ -18,13 +20,15 @@ LARGE_PAGE = Style(height=130, lines=10, per_line=10, size=(4000, 3000), shadow=
 def main(argv):
     options = _parser().parse_args(argv)
     _, digits = load_dataset(SAMPLE)
-    sources = {"digits": (None, digits.images, digits.labels)}
+    sources = {"digits": (default_model(torch.device("cpu")), digits.images, digits.labels)}
     if options.letters:
         train, test = (np.load(options.letters / f"{part}.npz") for part in ("train", "test"))
         model = glyphmatch.AccurateClassifier(normalise=True).fit(train["images"], train["labels"])
         sources["letters"] = (model, test["images"], test["labels"])
 
     print(f"| Character errors | {' | '.join(sources)} |\n|---|{'---|' * len(sources)}")
+    alone = (_share_wrong(model, images, labels) for model, images, labels in sources.values())
+    print(f"| the model alone, on the source images | {' | '.join(alone)} |")
     for number, name in enumerate([*CONDITIONS, "mixed"] if options.characters else []):
         seed = [options.seed, number]
         rates = (
@@ -62,6 +66,10 @@ def _photos(folder, kind):
         for row in csv.DictReader(file, delimiter="\t"):
             if row["kind"] == kind:
                 yield folder / row["file"], row["text"].replace("\\n", "\n")
+
+
+def _share_wrong(model, images, labels):
+    return f"{1 - model.score(images, labels):.1%}"
 
 
 def _error_rate(model, pages):

@@ -139,6 +139,12 @@ def test_a_bare_stem_among_capitals_is_an_i(letters):
     assert read(symbol_sheet("LILIIL"), model).text.replace(" ", "") == "LILIIL"
 
 
+def test_a_wide_letter_on_its_own_is_not_cut(letters):
+    model = AccurateClassifier(normalise=True).fit(letters[0][::3], letters[1][::3])
+    texts = [read(image, model).text for image in letters[2][letters[3] == "M"][:40]]
+    assert sum(len(text) != 1 for text in texts) <= 2
+
+
 def test_a_sheet_must_match_its_text(page, tmp_path):
     page()[0].save(tmp_path / "sheet.png")
     assert cut_sheet(tmp_path / "sheet.png", "e\u0301" * 12)[1].tolist() == ["é"] * 12

@@ -14,7 +14,7 @@ _SHORT, _SHORTEST = 7.0, 0.8
 _JOIN, _JOIN_GAP, _JOIN_OVERLAP, _JOIN_TALL = 0.0, 6.0, 3.5, 0.6
 _DROP, _DROP_LENGTH = 5.0, 0.3
 _CRUMB, _CRUMB_GAP, _DOT = -0.75, 3.0, -0.5
-_CUT, _CUT_STROKE, _STEM = 0.7, 0.2, 0.3
+_CUT, _CUT_STROKE, _CUT_ALONE, _STEM = 0.7, 0.2, 1.7, 0.3
 
 
 def of_doubt(plausibility: float) -> float:
@@ -56,5 +56,6 @@ def of_dash(mark: Mark, line: Line) -> float:
     return 0.8 * of_dropping(mark, line)
 
 
-def of_cutting(severed_strokes: float) -> float:
-    return _CUT + _CUT_STROKE * severed_strokes
+def of_cutting(severed_strokes: float, line: Line) -> float:
+    """A mark with no neighbours sets the line's height itself, so a low m would seem too wide."""
+    return _CUT + _CUT_STROKE * severed_strokes + _CUT_ALONE / line.count**2

@@ -26,6 +26,8 @@ class Line:
     """Of its shorter characters, such as small letters without a stem."""
     width: float
     """Of a typical character."""
+    count: int
+    """The marks that these were measured on."""
 
 
 def writing_tilt(page: Page) -> float:
@@ -169,4 +171,5 @@ def _measured(track: list[Mark], marks: list[Mark], page: Page) -> Line:
     # A few marks say little, so two characters of ordinary shape count among them.
     low_height = float(np.quantile([*heights, height, height], 0.25))
     width = median([mark.width for mark in track] + [0.8 * height] * 2)
-    return Line(sorted(marks, key=lambda mark: mark.x), height, low_height, min(width, height))
+    marks = sorted(marks, key=lambda mark: mark.x)
+    return Line(marks, height, low_height, min(width, height), len(track))

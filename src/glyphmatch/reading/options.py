@@ -54,7 +54,7 @@ def cuts(mark: Mark, line: Line) -> Iterator[Option]:
     for start, left in enumerate(seams):
         if start not in reached:
             continue
-        cutting = costs.of_cutting(left.severed) if start else 0
+        cutting = costs.of_cutting(left.severed, line) if start else 0
         for stop in range(start + 1, len(seams) if start else len(seams) - 1):
             part = between(mark, left, seams[stop])
             if part.width > _WIDEST * line.height:

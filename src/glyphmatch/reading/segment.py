@@ -88,7 +88,7 @@ class _Chooser:
             for option in filter(is_due, row)
             for mark in option.characters
             if _NARROWEST_CUT < mark.width / line.height < _WIDEST_CUT
-            and (suspicion := costs.of_shape(mark, line) + self._doubts[mark]) > costs.of_cutting(1)
+            and (suspicion := self._suspicion(mark, line)) > 0
         ]
         worst = nlargest(_MOST_CUT, suspects, key=itemgetter(0))
         ways = {option: list(cuts(mark, line)) for _, option, mark, line in worst}
@@ -99,6 +99,10 @@ class _Chooser:
             cost = option.cost - whole.cost + sum(part.cost for part in parts)
             improved[option] = replace(option, characters=_characters_of(parts), cost=cost)
         return [[improved.get(option, option) for option in row] for row in rows]
+
+    def _suspicion(self, mark: Mark, line: Line) -> float:
+        """The most that cutting the mark could save."""
+        return costs.of_shape(mark, line) + self._doubts[mark] - costs.of_cutting(1, line)
 
 
 def _characters_of(options: list[Option]) -> list[Mark]:
