@@ -96,6 +96,14 @@ def test_a_character_broken_across_is_one_line():
     assert read(six).text == "6"
 
 
+def test_dashed_lines_do_not_hide_a_little_writing(clear_digits):
+    images, labels = clear_digits
+    form = np.full((500, 1200), 255, np.uint8)
+    form[100::100, np.arange(1200) % 30 < 20] = form[101::100, np.arange(1200) % 30 < 20] = 0
+    form[110:194, 100:352] = 255 - cv2.resize(np.hstack(images[:3]), None, fx=3, fy=3)
+    assert read(form).text == "".join(map(str, labels[:3]))
+
+
 def test_a_one_with_an_upstroke_is_not_a_seven():
     assert read(drawing((100, 130, 180, 30, 175, 270))).text == "1"
     assert read(drawing((60, 40, 220, 35, 130, 270))).text == "7"

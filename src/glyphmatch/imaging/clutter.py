@@ -1,7 +1,8 @@
 """Marks that the pen did not make: the grain of a desk, the paper's edge, remains of rules."""
 
+from collections import Counter
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, product
 
 import cv2
 import numpy as np
@@ -10,7 +11,8 @@ from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
 from glyphmatch.imaging.marks import Mark, weighted_median
 from glyphmatch.imaging.patches import Patches
 
-_AROUND, _LEAST_TICKS = 3, 4
+_AROUND, _LEAST_TICKS, _LEAST_DASHES = 3, 4, 12
+_NEARLY_LEVEL = list(product(range(-3, 4), repeat=2))
 
 
 def without_frame(contrast: Contrast) -> Contrast:
@@ -27,10 +29,8 @@ def without_frame(contrast: Contrast) -> Contrast:
     hugs = (contact > sizes / 2) & (patches.highest(depths) < min(height, width) / 6)
     within = patches.heights[~hugs].max()
     # In a tight crop, a 1 or the bar of a 5 hugs the border too.
-    is_apart = (sizes > 1.15 * within) | (
-        (patches.widths > patches.heights) & (within < 0.8 * height)
-    )
-    is_frame = hugs & is_apart & (8 * within > sizes)
+    is_beyond = (patches.widths > patches.heights) & (within < 0.8 * height)
+    is_frame = hugs & (is_beyond | (sizes > 1.15 * within)) & (8 * within > sizes)
     frame = np.zeros_like(ink)
     frame.put(patches.points[is_frame[patches.owners]], 255)
     return replace(contrast, ink=cv2.subtract(ink, cv2.dilate(frame, rectangle(5, 5))))
@@ -38,13 +38,15 @@ def without_frame(contrast: Contrast) -> Contrast:
 
 def without_clutter(marks: list[Mark], contrast: Contrast) -> list[Mark]:
     marks = [mark for mark in marks if not _is_left_of_a_rule(mark, contrast)]
-    marks = _without_ticks(marks, contrast)
+    # The teeth of a form's comb, and the dashes of a line, are more alike than any writing.
+    printed = _in_rows([mark for mark in marks if _is_tick(mark, contrast)], _LEAST_TICKS)
+    printed |= _in_rows([mark for mark in marks if mark.is_flat], _LEAST_DASHES)
+    marks = [mark for mark in marks if mark not in printed]
     if not marks:
         return []
     traits = np.array([(_strength(m, contrast), _ground(m, contrast), m.stroke) for m in marks]).T
-    say = [mark.size / (100 if mark.is_blob else 1) for mark in marks] * (
-        traits[0] * traits[1]
-    ) ** 2
+    say = np.array([mark.size / (100 if mark.is_blob else 1) for mark in marks])
+    say *= (traits[0] * traits[1]) ** 2
     strength, ground, stroke = (trait / weighted_median(trait, say) for trait in traits)
     is_same_pen = (strength >= 0.7) & (stroke <= 1.8)
     is_on_paper = (ground >= 0.8) & (strength * stroke >= 0.3)
@@ -55,31 +57,30 @@ def without_clutter(marks: list[Mark], contrast: Contrast) -> list[Mark]:
 def _is_all_clutter(marks: list[Mark], contrast: Contrast) -> bool:
     """With no writing to set the standard, streaks and remains pass the tests above."""
     strokes = [mark for mark in marks if not mark.is_blob]
-    is_streak = [len(strokes) >= 5 and _is_streak(mark) for mark in strokes]
-    is_remnant = [_share_on_rules(mark, contrast) > 0.75 for mark in strokes]
+    is_clutter = np.array([_share_on_rules(mark, contrast) > 0.75 for mark in strokes], bool)
+    if len(strokes) >= 5:
+        is_clutter |= [mark.is_flat for mark in strokes]
     lengths = np.array([mark.length for mark in strokes])
-    return bool(lengths @ np.logical_or(is_streak, is_remnant) > 0.7 * lengths.sum())
+    if lengths @ is_clutter <= 0.7 * lengths.sum():
+        return False
+    # Streaks may outweigh the writing, but a character towers over them.
+    towering = 5 * np.median([mark.height for mark in compress(strokes, is_clutter)])
+    return not any(mark.height > towering for mark in compress(strokes, ~is_clutter))
 
 
-def _is_streak(mark: Mark) -> bool:
-    return mark.width > 2.2 * mark.height and mark.length < 2 * mark.width
+def _is_tick(mark: Mark, contrast: Contrast) -> bool:
+    is_upright = mark.width <= 1.3 * mark.stroke + 1.5 < mark.height / 2
+    return is_upright and bool(contrast.printed[mark.bottom - 1, int(mark.x)])
 
 
-def _without_ticks(marks: list[Mark], contrast: Contrast) -> list[Mark]:
-    """The teeth of a form's comb stand on a rule, more upright and more alike than any 1s."""
-    upright = [
+def _in_rows(marks: list[Mark], least: int) -> set[Mark]:
+    """The marks of which at least this many share a top and a bottom."""
+    counts = Counter((mark.top, mark.bottom) for mark in marks)
+    return {
         mark
         for mark in marks
-        if mark.width <= 1.3 * mark.stroke + 1.5 < mark.height / 2
-        and contrast.printed[mark.bottom - 1, int(mark.x)]
-    ]
-    heights = np.sort([mark.height for mark in upright])
-    alike = np.searchsorted(heights, 1.06 * heights + 1) - np.searchsorted(
-        heights, 0.94 * heights - 1
-    )
-    tick_heights = set(heights[alike >= _LEAST_TICKS].tolist())
-    ticks = {mark for mark in upright if mark.height in tick_heights}
-    return [mark for mark in marks if mark not in ticks]
+        if sum(counts[mark.top + a, mark.bottom + b] for a, b in _NEARLY_LEVEL) >= least
+    }
 
 
 def _is_left_of_a_rule(mark: Mark, contrast: Contrast) -> bool:

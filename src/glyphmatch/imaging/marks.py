@@ -95,6 +95,11 @@ class Mark:
         return self.area / self.stroke
 
     @property
+    def is_flat(self) -> bool:
+        """Whether it is a dash or a streak."""
+        return self.width > 2.2 * self.height and self.length < 2 * self.width
+
+    @property
     def is_straight(self) -> bool:
         _, sides, _ = cv2.minAreaRect(np.concatenate(self._contours))
         return min(sides) < max(2 * self.stroke, 0.22 * max(sides))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from glyphmatch.imaging.clutter import without_clutter, without_frame
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
+from glyphmatch.imaging.ink import Contrast, measure_contrast, rectangle, survey_strokes
 from glyphmatch.imaging.marks import Mark, find_marks, join, stack, usual_stroke, weighted_median
 from glyphmatch.imaging.rules import erase_rules, straightest_tilt
 
@@ -100,7 +100,15 @@ class Page:
         return usual_stroke(self.marks)
 
     def levelled(self, tilt: float) -> Self:
-        return self.of(self.view.levelled(tilt), _edge_reach(self.height)) if tilt else self
+        if tilt == 0:
+            return self
+        # Only the writing turns: clutter is known by being level, and would come back.
+        contrast, writing = self.view.contrast, np.zeros_like(self.view.contrast.ink)
+        for mark in self.marks:
+            writing[mark.window] |= mark.mask
+        contrast = replace(contrast, ink=contrast.ink * cv2.dilate(writing, rectangle(5, 5)))
+        view = replace(self.view, contrast=contrast).levelled(tilt)
+        return self.of(view, _edge_reach(self.height))
 
 
 def find_writing(grey: Grey) -> Page:
@@ -165,6 +173,7 @@ def _character_height(marks: list[Mark], least: float) -> float:
     strokes = [mark for mark in marks if not mark.is_blob and mark.size >= least]
     if not strokes:
         return 0.0
+    strokes = [mark for mark in strokes if not mark.is_flat] or strokes
     heights = [max(mark.height, min(mark.width / 4, 10 * mark.stroke)) for mark in strokes]
     lengths = [mark.length for mark in strokes]
     # One long edge or crease must not outweigh several characters.
