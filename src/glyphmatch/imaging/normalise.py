@@ -122,7 +122,7 @@ def _place(ink: Plane, extent: float, halfway: Plane, plane: Plane) -> float:
             weight = _weight(source - centre, step)
             for y in range(height):
                 plane[y + 1, x + 1] += weight * halfway[y, source]
-    return size / step
+    return float(size / step)
 
 
 @kernel
