@@ -1,7 +1,9 @@
-"""Benchmarks: python scripts/benchmark [search|survey|cuda|svm|accurate|reading] [options]."""
+"""Benchmarks: python scripts/benchmark [search|survey|cuda|svm|accurate|reading] [--avx2] [options]."""
 
 import sys
 from importlib import import_module
+
+import avx2
 
 BENCHMARKS = ("search", "survey", "cuda", "svm", "accurate", "reading")
 
@@ -9,6 +11,9 @@ if __name__ == "__main__":
     from glyphmatch import GlyphmatchError
 
     arguments = sys.argv[1:]
+    if "--avx2" in arguments:
+        arguments.remove("--avx2")
+        avx2.restrict()
     name = arguments.pop(0) if arguments and arguments[0] in BENCHMARKS else "search"
     try:
         # A module named cuda would hide NVIDIA's, which torch imports.
