@@ -168,6 +168,24 @@ def test_matlab_in_emnist_layout(tmp_path):
     assert_holds(test, LETTERS[:1], IMAGES[:1])
 
 
+def test_matlab_damage_that_crashes_scipy(tmp_path):
+    path = tmp_path / "data.mat"
+    savemat(path, {"dataset": {"images": COLUMN_MAJOR, "labels": NUMBERS}})
+    assert_holds(read_labelled(path), NUMBERS)
+    pixels_tag = struct.pack("=II", 2, COLUMN_MAJOR.size)
+    unknown_type = struct.pack("=II", 0, COLUMN_MAJOR.size)
+    path.write_bytes(path.read_bytes().replace(pixels_tag, unknown_type))
+    with pytest.raises(GlyphmatchError, match="damaged"):
+        read_labelled(path)
+
+
+def test_matlab_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
+    path = mat(tmp_path, images=np.zeros((9, 784)), labels=NUMBERS)
+    monkeypatch.setattr(stored, "MAX_BYTES", 10 * path.stat().st_size)
+    with pytest.raises(GlyphmatchError, match="limit"):
+        read_labelled(path)
+
+
 def test_matlab_refusals(tmp_path):
     with pytest.raises(GlyphmatchError, match="label 0 has no class name"):
         read_labelled(mat(tmp_path, images=COLUMN_MAJOR, labels=NUMBERS - 1, key="LVZ"))

@@ -1,7 +1,13 @@
 """MATLAB files that hold a struct `dataset`, in EMNIST's layout or with a `key`."""
 
+import os
+import pickle
+import struct
+import subprocess
+import sys
+import zlib
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +16,13 @@ from glyphmatch.data.files.emnist import mapped
 from glyphmatch.data.files.labels import named, parse_labels
 from glyphmatch.data.files.stored import Stored, check_size
 from glyphmatch.errors import GlyphmatchError
+
+_PARSER = Path(__file__).with_name("matlab_parser.py")
+_PARSER_BYTES, _PARSER_BYTES_PER_BYTE = 1 << 30, 16
+_BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
+_FORMAT_7_3 = 0x0200
+_MATRIX, _COMPRESSED = 14, 15
+_DAMAGED = "It is not a MATLAB file, or is truncated or damaged."
 
 
 def read_matlab(path: Path) -> list[Stored]:
@@ -26,18 +39,48 @@ def read_matlab(path: Path) -> list[Stored]:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    from scipy.io import loadmat
-
-    check_size(unpacked_bytes=path.stat().st_size)
-    with path.open("rb") as file:
+    size = _unpacked_size(path)
+    check_size(unpacked_bytes=size)
+    memory = _PARSER_BYTES + _PARSER_BYTES_PER_BYTE * size
+    with subprocess.Popen(
+        [sys.executable, "-P", _PARSER, path, str(memory)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        # Each BLAS thread would take its share of the memory.
+        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+    ) as parser:
         try:
-            return dict(loadmat(file, simplify_cells=True))
-        except NotImplementedError as error:
+            # The parser made this pickle from plain arrays; the user's file holds none.
+            return dict(pickle.load(cast(IO[bytes], parser.stdout)))
+        except (EOFError, pickle.UnpicklingError) as error:
+            raise GlyphmatchError(_DAMAGED) from error
+
+
+def _unpacked_size(path: Path) -> int:
+    """From the tag of each variable, which for a compressed one opens its zlib stream."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        header = file.read(128)
+        if not (order := _BYTE_ORDERS.get(header[126:])):
+            return size  # Format 4, which has no compression.
+        if struct.unpack(f"{order}H", header[124:126])[0] == _FORMAT_7_3:
             raise GlyphmatchError(
                 "It is in MATLAB's format 7.3; save it again with save(..., '-v7')."
-            ) from error
-        except Exception as error:  # SciPy answers damage with errors of a dozen kinds.
-            raise GlyphmatchError("It is not a MATLAB file, or is truncated or damaged.") from error
+            )
+        tag = struct.Struct(f"{order}II")
+        try:
+            while opening := file.read(tag.size):
+                kind, length = tag.unpack(opening)
+                if kind not in (_MATRIX, _COMPRESSED):
+                    raise GlyphmatchError(_DAMAGED)
+                end = file.tell() + length
+                if kind == _COMPRESSED:
+                    inner = zlib.decompressobj().decompress(file.read(1024), tag.size)
+                    size += tag.unpack(inner)[1] - length
+                file.seek(end)
+        except (struct.error, zlib.error) as error:
+            raise GlyphmatchError(_DAMAGED) from error
+    return size
 
 
 def _stored(part: dict[str, Any], dataset: dict[str, Any]) -> Stored:
