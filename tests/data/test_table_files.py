@@ -205,6 +205,12 @@ def test_label_column_must_match_one_column(table, column):
         read_labelled(table([range(145), *ROWS]), label_column=column)
 
 
+def test_another_code_page_matters_only_in_labels(table):
+    assert_read(table([["Größe à la carte"], HEADER, *ROWS], encoding="cp1252"))
+    with pytest.raises(GlyphmatchError, match="CSV UTF-8"):
+        read_labelled(table([HEADER, *ROWS, ["é", *ROWS[0][1:]]], encoding="cp1252"))
+
+
 def test_unreadable_text(table, tmp_path):
     with pytest.raises(GlyphmatchError, match="CSV UTF-8"):
         read_labelled(table(ROWS, encoding="utf-16"))

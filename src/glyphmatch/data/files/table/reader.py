@@ -28,6 +28,7 @@ _HEAD_CHARACTERS = 4 << 20
 _MOST_CLASSES_OF_ONE_IMAGE = 100
 _MOST_SLIPS = 3
 _NO_VALUE = ("na", "null", "none", "inf", "-inf")
+_NOT_UTF8 = 'It is not UTF-8 text; save it again as "CSV UTF-8".'
 
 
 def read_table(path: Path, label_column: str | int | None) -> Stored:
@@ -51,13 +52,14 @@ def read_table(path: Path, label_column: str | int | None) -> Stored:
 def _lines(path: Path) -> Iterator[str]:
     open_text: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with open_text(path, "rt", encoding="utf-8-sig") as file:
+        # Excel's plain CSV is in the system's code page, which matters only in the labels.
+        with open_text(path, "rt", encoding="utf-8-sig", errors="replace") as file:
             while line := file.readline(MAX_LINE_LENGTH):
+                if "\0" in line:
+                    raise GlyphmatchError(_NOT_UTF8)
                 if len(line) == MAX_LINE_LENGTH:
                     raise GlyphmatchError(f"A line is over {MAX_LINE_LENGTH >> 20} MiB long.")
                 yield line
-    except UnicodeDecodeError as error:
-        raise GlyphmatchError('It is not UTF-8 text; save it again as "CSV UTF-8".') from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GlyphmatchError("It is truncated or damaged.") from error
 
@@ -74,6 +76,8 @@ def _first_lines(path: Path) -> list[str]:
 def _read_rows(path: Path, head: Head, columns: Columns) -> tuple[NDArray[Any], list[str]]:
     blocks, labels, size = [], [], 0
     for pixels, block_labels in RowReader(head, columns).blocks(_lines(path)):
+        if "\N{REPLACEMENT CHARACTER}" in "".join(block_labels):
+            raise GlyphmatchError(_NOT_UTF8)
         blocks.append(pixels)
         labels += block_labels
         size += pixels.nbytes
