@@ -53,6 +53,26 @@ def test_a_blank_page_has_no_text(page, name, light_on_dark):
     assert read(image).text == ""
 
 
+ACROSS, DOWN = np.meshgrid(np.linspace(-1, 1, 1100), np.linspace(-1, 1, 800))
+LIGHT = {"from one side": 0.78 + 0.22 * ACROSS, "vignette": 1 - (ACROSS**2 + DOWN**2) / 4}
+
+
+def lit(image, light):
+    noise = np.random.default_rng(0).normal(0, 3, ACROSS.shape)
+    return (np.asarray(image) * 0.9 * LIGHT[light] + noise).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize("light", LIGHT)
+def test_uneven_light_is_not_text(light):
+    assert read(lit(drawing(size=(1100, 800)), light)).text == ""
+
+
+def test_a_bold_character_in_shadow_is_kept():
+    image = drawing(*[(x, 360, x, 440) for x in range(400, 1000, 100)], size=(1100, 800))
+    ImageDraw.Draw(image).ellipse((110, 360, 170, 440), outline=0, width=14)
+    assert read(lit(image, "from one side")).text.replace(" ", "") == "0111111"
+
+
 def test_specks_alone_are_not_text():
     image = np.full((600, 900), 255, np.uint8)
     for x, y, radius in np.random.default_rng(0).integers(1, [900, 600, 5], (40, 3)).tolist():

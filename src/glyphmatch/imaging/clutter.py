@@ -37,18 +37,22 @@ def without_frame(contrast: Contrast) -> Contrast:
 
 
 def without_clutter(marks: list[Mark], contrast: Contrast) -> list[Mark]:
-    marks = [mark for mark in marks if not _is_left_of_a_rule(mark, contrast)]
+    marks = _without_remains_of_rules(marks, contrast)
     # The teeth of a form's comb, and the dashes of a line, are more alike than any writing.
     printed = _in_rows([mark for mark in marks if _is_tick(mark, contrast)], _LEAST_TICKS)
     printed |= _in_rows([mark for mark in marks if mark.is_flat], _LEAST_DASHES)
     marks = [mark for mark in marks if mark not in printed]
-    if not marks:
+    if all(_is_shade(mark, contrast) for mark in marks):
         return []
-    traits = np.array([(_strength(m, contrast), _ground(m, contrast), m.stroke) for m in marks]).T
+    traits = np.array(
+        [(_strength(m, contrast), _ground(m, contrast), m.stroke, m.height) for m in marks]
+    ).T
     say = np.array([mark.size / (100 if mark.is_blob else 1) for mark in marks])
     say *= (traits[0] * traits[1]) ** 2
-    strength, ground, stroke = (trait / weighted_median(trait, say) for trait in traits)
-    is_same_pen = (strength >= 0.7) & (stroke <= 1.8)
+    strength, ground, stroke, height = (trait / weighted_median(trait, say) for trait in traits)
+    # Shadow darkens the ground as a desk does, so a bold character there is known by its height.
+    is_like_a_character = (abs(height - 1) <= 0.3) & (ground >= 0.55) & (stroke <= 3.5)
+    is_same_pen = (strength >= 0.7) & ((stroke <= 1.8) | is_like_a_character)
     is_on_paper = (ground >= 0.8) & (strength * stroke >= 0.3)
     marks = list(compress(marks, is_same_pen | is_on_paper))
     return [] if _is_all_clutter(marks, contrast) else marks
@@ -68,6 +72,16 @@ def _is_all_clutter(marks: list[Mark], contrast: Contrast) -> bool:
     return not any(mark.height > towering for mark in compress(strokes, ~is_clutter))
 
 
+def _is_shade(mark: Mark, contrast: Contrast) -> bool:
+    """Light that fades towards a side or a corner leaves a patch that lies along the border."""
+    height, width = contrast.ink.shape
+    ys, xs = np.nonzero(mark.mask) + np.array([[mark.top], [mark.left]])
+    contact = np.count_nonzero((ys == 0) | (ys == height - 1) | (xs == 0) | (xs == width - 1))
+    # A tightly cropped character lies along it too, but reaches the middle and is no full ring.
+    reaches_middle = mark.left <= width / 2 <= mark.right and mark.top <= height / 2 <= mark.bottom
+    return bool(contact >= (1.8 * (width + height) if reaches_middle else 0.75 * mark.size))
+
+
 def _is_tick(mark: Mark, contrast: Contrast) -> bool:
     is_upright = mark.width <= 1.3 * mark.stroke + 1.5 < mark.height / 2
     return is_upright and bool(contrast.printed[mark.bottom - 1, int(mark.x)])
@@ -83,9 +97,20 @@ def _in_rows(marks: list[Mark], least: int) -> set[Mark]:
     }
 
 
-def _is_left_of_a_rule(mark: Mark, contrast: Contrast) -> bool:
+def _without_remains_of_rules(marks: list[Mark], contrast: Contrast) -> list[Mark]:
     """Where two rules meet they are darker than either, and that survives their erasure."""
-    return _share_on_rules(mark, contrast) >= 0.85 and mark.size < 6 * mark.stroke
+    remains = {m for m in marks if _share_on_rules(m, contrast) >= 0.85 and m.size < 6 * m.stroke}
+    if remains and (others := [mark for mark in marks if mark not in remains]):
+        # A narrow character may lie along a rule, but is as tall and as dark as the rest.
+        lengths = [mark.length for mark in others]
+        height = weighted_median([mark.height for mark in others], lengths)
+        strength = weighted_median([_strength(mark, contrast) for mark in others], lengths)
+        remains = {
+            mark
+            for mark in remains
+            if mark.height < 0.7 * height or _strength(mark, contrast) < 0.85 * strength
+        }
+    return [mark for mark in marks if mark not in remains]
 
 
 def _share_on_rules(mark: Mark, contrast: Contrast) -> float:

@@ -98,7 +98,7 @@ def _formats_for(file: BufferedReader, path: str | PathLike[str]) -> tuple[str, 
         from pillow_heif import register_heif_opener
     except ImportError:
         raise GlyphmatchError(
-            f"{path} is a HEIC image, which needs: pip install 'glyphmatch[heic]'."
+            f"{path} is a HEIC image, which needs: pip install pillow-heif."
         ) from None
     register_heif_opener()
     return ("HEIF",)
