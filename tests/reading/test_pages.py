@@ -73,6 +73,12 @@ def test_a_bold_character_in_shadow_is_kept():
     assert read(lit(image, "from one side")).text.replace(" ", "") == "0111111"
 
 
+def test_a_punched_hole_is_not_a_zero():
+    image = drawing(*[(x, 160, x, 220) for x in (300, 360, 420)], size=(600, 400))
+    ImageDraw.Draw(image).ellipse((40, 170, 85, 215), fill=30)
+    assert read(image).text == "111"
+
+
 def test_specks_alone_are_not_text():
     image = np.full((600, 900), 255, np.uint8)
     for x, y, radius in np.random.default_rng(0).integers(1, [900, 600, 5], (40, 3)).tolist():

@@ -109,6 +109,11 @@ class Mark:
         """Whether it is a dot rather than a stroke."""
         return self.size < max(3 * self.stroke, 5)
 
+    @property
+    def is_disc(self) -> bool:
+        """Whether it is solid and round, as a punched hole is."""
+        return 0.7 < self.area / self.size**2 < 0.85 and self.stroke > 0.42 * self.size
+
 
 def join(marks: Sequence[Mark]) -> Mark:
     if len(marks) == 1:

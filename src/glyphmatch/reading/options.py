@@ -27,16 +27,19 @@ class Option:
     """Without a model's doubt about the characters."""
 
 
-def joins(line: Line, dashes: bool) -> Iterator[Option]:
+def joins(line: Line, symbols: bool) -> Iterator[Option]:
     """Neighbouring marks as one character, with or without their crumbs; or a mark as nothing."""
     marks, crumbs = _strokes_and_crumbs(line)
     for start, first in enumerate(marks):
+        if first.is_disc and first.height >= _TALLEST_DROPPED * line.height and not symbols:
+            yield Option(start, start + 1, [], 0.0)
+            continue
         if first.height < _TALLEST_DROPPED * line.height:
             yield Option(start, start + 1, [], costs.of_dropping(first, line))
         runs = _joined(marks[start : start + _MOST_JOINED], line)
         for stop, (body, cost) in enumerate(runs, start + 1):
             if body.height < min(_DASH * line.height, body.width):
-                if dashes:
+                if symbols:
                     yield Option(start, stop, [body], cost + costs.of_dash(body, line))
             elif cost < _DEAREST_JOIN:
                 yield Option(start, stop, [body], cost + costs.of_shape(body, line))

@@ -89,7 +89,7 @@ class Reader:
             answers.update(zip(marks, found, strict=True))
             return [answer.plausibility for answer in found]
 
-        return *find_characters(grey, plausibility, dashes=self.recogniser.knows_symbols), answers
+        return *find_characters(grey, plausibility, symbols=self.recogniser.knows_symbols), answers
 
     def _character(self, answer: Answer, box: Box, space_before: bool) -> Character:
         text = answer.label if answer.confidence >= self.min_confidence else "?"

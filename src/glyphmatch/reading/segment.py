@@ -29,11 +29,11 @@ _MOST_CUT = 200
 
 
 def find_characters(
-    grey: Grey, plausibility: Plausibility | None = None, *, dashes: bool = False, cut: bool = True
+    grey: Grey, plausibility: Plausibility | None = None, *, symbols: bool = False, cut: bool = True
 ) -> tuple[Page, list[list[Mark]]]:
     """The page, and its characters line by line.
 
-    Flat marks count only with `dashes`, and marks that may be two characters part only with `cut`.
+    Dashes and discs count only with `symbols`, and touching characters part only with `cut`.
     """
     page = find_writing(grey)
     page = page.levelled(writing_tilt(page))
@@ -41,7 +41,7 @@ def find_characters(
     count = sum(mark.size >= CRUMB * line.height for line in lines for mark in line.marks)
     if count > MAX_STROKES:
         raise GlyphmatchError(f"There are {count:,} strokes, over the limit of {MAX_STROKES:,}.")
-    rows = _Chooser(plausibility).characters(lines, dashes, cut)
+    rows = _Chooser(plausibility).characters(lines, symbols, cut)
     return page, [row for row in rows if row]
 
 
@@ -52,8 +52,8 @@ class _Chooser:
         self._plausibility = plausibility
         self._doubts: dict[Mark, float] = {}
 
-    def characters(self, lines: list[Line], dashes: bool, cut: bool) -> list[list[Mark]]:
-        rows = [list(joins(line, dashes)) for line in lines]
+    def characters(self, lines: list[Line], symbols: bool, cut: bool) -> list[list[Mark]]:
+        rows = [list(joins(line, symbols)) for line in lines]
         self._ask_about(rows)
         # Joins compete with the best cuts of single marks. Only those that win are worth cutting.
         if cut:

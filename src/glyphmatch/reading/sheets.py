@@ -32,7 +32,7 @@ def cut_sheet(
         raise GlyphmatchError("The text of the sheet is empty.")
     labels = [label for line in written for label in line]
     wanted, failures = [len(line) for line in written], []
-    for lines in _cuttings(path, model, dashes=not "".join(labels).isalnum()):
+    for lines in _cuttings(path, model, symbols=not "".join(labels).isalnum()):
         found = [len(line) for line in lines]
         if wanted in (found, [sum(found)]):
             return np.stack([cut_out(mark) for line in lines for mark in line]), np.array(labels)
@@ -45,14 +45,14 @@ def cut_sheet(
 
 
 def _cuttings(
-    path: str | PathLike[str], model: Classifier | None, dashes: bool
+    path: str | PathLike[str], model: Classifier | None, symbols: bool
 ) -> Iterator[list[list[Mark]]]:
     if model is not None:
         reader = Reader(model)
         yield [line for page in read_pages(path) for line in reader.find(page)[1]]
     # A model doubts symbols that are new to it, and a wide symbol looks like two that touch.
     for cut in (False, True):
-        pages = (find_characters(page, dashes=dashes, cut=cut) for page in read_pages(path))
+        pages = (find_characters(page, symbols=symbols, cut=cut) for page in read_pages(path))
         yield [line for _, lines in pages for line in lines]
 
 
