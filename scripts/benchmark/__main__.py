@@ -1,11 +1,11 @@
-"""Benchmarks: python scripts/benchmark [search|survey|cuda|svm|accurate|reading] [--avx2] [options]."""
+"""Benchmarks: python scripts/benchmark [NAME] [--avx2] [options]."""
 
 import sys
 from importlib import import_module
 
 import avx2
 
-BENCHMARKS = ("search", "survey", "cuda", "svm", "accurate", "reading")
+BENCHMARKS = ("search", "survey", "commands", "cuda", "svm", "accurate", "reading")
 
 if __name__ == "__main__":
     from glyphmatch import GlyphmatchError

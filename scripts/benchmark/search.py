@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 import torch
+from ceiling import pairs_per_second
 from inputs import Bytes, mnist, rows_for
 from peers import installed_peers, share_right
 from timing import settled, timed
@@ -15,7 +16,7 @@ from glyphmatch.search.route import METRICS
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python scripts/benchmark", description=__doc__)
-    parser.epilog = "Other benchmarks: python scripts/benchmark survey|cuda|svm|accurate|reading."
+    parser.epilog = "docs/performance.md lists the other benchmarks."
     parser.add_argument("--data-dir", help="where MNIST is, or is downloaded to")
     parser.add_argument("--metric", nargs="+", choices=METRICS, default=METRICS)
     parser.add_argument("--k", nargs="+", type=int, default=[1, 28])
@@ -55,3 +56,5 @@ def compare(references: Bytes, queries: Bytes, metric: str, ks: list[int]) -> No
     for k in filter(leads.get, ks):
         lead, name = min(leads[k])
         print(f"  k={k}: {lead:.1f}x faster than the fastest peer, {name}")
+    full_scan = len(queries) * len(references) / pairs_per_second(metric, references.shape[1])
+    print(f"  every distance in full, at this CPU's peak rate: {full_scan:.3f} s")
