@@ -28,6 +28,11 @@ class TupleCodes(Embedding):
                 f"threshold={self.threshold} blanks every training image, as the brightest pixel "
                 f"is {brightest} of 255; state the scale with pixel_max, or lower the threshold."
             )
+        if self.threshold <= (darkest := int(images.min())) < brightest:
+            raise GlyphmatchError(
+                f"threshold={self.threshold} makes ink of every training pixel, as the darkest is "
+                f"{darkest} of 255; raise the threshold to between the ink and the paper."
+            )
         order = np.random.default_rng(self.seed).permutation(images[0].numel())
         self.permutation = torch.from_numpy(order).to(images.device)
 

@@ -18,6 +18,9 @@ from glyphmatch.models.estimator import Estimator
 from glyphmatch.models.inputs import as_images, as_labels, check_same_kind
 from glyphmatch.search.index import Progress
 
+# What a model has learnt makes sense only under the values that these had at the time.
+_SETTLED_AT_FIT = ("metric", "embedding", "tuple_size", "threshold", "normalise")
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -84,6 +87,7 @@ class Classifier(Estimator, ABC):
             raise GlyphmatchError("There are no training images.")
         # Work on a copy, so that a refused fit leaves an earlier one whole.
         fitted = copy(self)
+        fitted._settle_options()
         fitted.classes_, targets = np.unique(as_labels(y, len(images)), return_inverse=True)
         fitted.device_ = resolve_device(self.device)
         fitted.image_shape_ = (SIDE, SIDE) if self.normalise else (images.shape[1], images.shape[2])
@@ -122,9 +126,15 @@ class Classifier(Estimator, ABC):
         check_same_kind(labels, self.classes_)
         return float(np.average(predicted == labels, weights=sample_weight))
 
+    def _settle_options(self) -> None:
+        self._settled = {name: getattr(self, name, None) for name in _SETTLED_AT_FIT}
+
     def _check_fitted(self) -> None:
         if not hasattr(self, "classes_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+        for name, value in self._settled.items():
+            if getattr(self, name, None) != value:
+                raise NotFittedError(f"The model was fitted with {name}={value!r}; fit it again.")
 
     def _checked_images(self, X: Any) -> Tensor:
         self._check_fitted()

@@ -86,6 +86,7 @@ def _describe(model: Classifier) -> dict[str, Any]:
 def _rebuild(description: dict[str, Any], arrays: Arrays, device: str | torch.device) -> Classifier:
     model = classifier_class(description["classifier"])()
     model.set_params(**description["options"], device=device)
+    model._settle_options()
     classes, class_type = description["classes"], description["class_type"]
     if class_type == "S":
         classes = [name.encode("latin-1") for name in classes]

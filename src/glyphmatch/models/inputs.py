@@ -44,6 +44,9 @@ def _natural_shape(given: tuple[int, ...]) -> tuple[int, int]:
 def as_labels(values: Any, count: int) -> NDArray[Any]:
     """One number or string for each of `count` images."""
     labels = np.asarray(values.detach().cpu() if isinstance(values, Tensor) else values)
+    # NumPy turns a list's numbers and NaNs into text if they stand among strings.
+    if labels.dtype.kind == "T" or (labels.dtype.kind == "U" and isinstance(values, list | tuple)):
+        labels = np.array(values, dtype=object)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
@@ -62,7 +65,8 @@ def as_labels(values: Any, count: int) -> NDArray[Any]:
 
 
 def check_same_kind(labels: NDArray[Any], classes: NDArray[Any]) -> None:
-    if (labels.dtype.kind in "US") != (classes.dtype.kind in "US"):
+    kinds = {labels.dtype.kind, classes.dtype.kind}
+    if len(kinds) > 1 and kinds & {"U", "S"}:
         raise GlyphmatchError(
             f"These labels are like {labels[0].item()!r}, but the model's classes are like "
             f"{classes[0].item()!r}."

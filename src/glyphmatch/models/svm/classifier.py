@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch.embeddings.base import Pixels
 from glyphmatch.embeddings.choice import make_embedding
 from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import GlyphmatchError, check_integer
@@ -17,6 +18,7 @@ from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.search.index import MAX_WIDTH, Progress
 from glyphmatch.threads import blocks
 
+_FAINTEST_INK = 32
 _MOST_CLASSES = 1000
 _MOST_WEIGHTS = 1 << 28
 _VALUES_PER_BLOCK = 1 << 19
@@ -106,6 +108,8 @@ class SVMClassifier(Classifier):
         self.embedding_ = make_embedding(self.embedding)
         self.embedding_.fit(images)
         rows = self._features(images)
+        if self.pixel_max is None and isinstance(self.embedding_, Pixels):
+            _check_not_faint(int(rows.max()))
         _check_size(len(self.classes_), rows.shape[1])
 
         # Numba is slow to import, and a fitted model has no need of it.
@@ -165,6 +169,15 @@ def _check_cost(cost: object) -> float:
     if isinstance(cost, bool) or not isinstance(cost, Real) or not 1e-12 <= float(cost) <= 1e12:
         raise GlyphmatchError(f"C must be a positive number, from 1e-12 to 1e12, not {cost!r}.")
     return float(cost)
+
+
+def _check_not_faint(brightest: int) -> None:
+    """On scikit-learn's 0-16 digits, C would act 254 times too weakly."""
+    if 0 < brightest < _FAINTEST_INK:
+        raise GlyphmatchError(
+            f"The brightest training pixel is {brightest} of 255, too faint for a C that refers to "
+            "full ink; state the scale with pixel_max."
+        )
 
 
 def _check_size(class_count: int, width: int) -> None:
