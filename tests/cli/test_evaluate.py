@@ -122,6 +122,16 @@ def test_idle_options_and_the_iteration_cap_are_reported(evaluate):
     assert "change nothing" in evaluate(f"{SMALL} model=l2 model.threshold=9 figures=false").out
 
 
+def test_a_reused_folder_keeps_nothing_of_the_earlier_run(evaluate):
+    folder = evaluate(f"{SMALL} model=accurate counts_table=true").folder
+    (folder / "mine.png").touch()
+    evaluate(f"{SMALL} k=9999", folder=folder)
+    assert (folder / "set_aside.png").exists()
+    evaluate(f"{SMALL} +model=l2 figures=false", folder=folder)
+    left = {path.name for path in folder.glob("[!.]*")}
+    assert left == {"results.json", "predictions.csv", "per_class.csv", "mine.png"}
+
+
 def test_unknown_test_labels_count_as_errors(evaluate):
     run = evaluate(evaluate.files(noisy_classes(["a", "c"], 5, 1), noisy_classes([*"acb"], 4, 2)))
     results = run.json()
@@ -166,6 +176,11 @@ def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path)
         ("-m k=1,abc", "k must be a whole number"),
         ("k=${nowhere}", "nowhere"),
         ("modle=l2", "did you mean model?"),
+        ("+modle=l2", "did you mean model?"),
+        ("+dataset.path=mine.npz", "needs dataset=file"),
+        ("+split.fraction=0.5", "no option split.fraction"),
+        ("++split.test_fraction=0.2", "needs split=random"),
+        ("model=svm C=10", "did you mean model.C?"),
         ("--k=3", "no flag --k"),
         ("mnist", "write NAME=VALUE"),
         ("model=l3", "model must be one of"),

@@ -17,6 +17,7 @@ from omegaconf.errors import (
     ValidationError,
 )
 
+from glyphmatch.cli.schema import FileConfig, ModelConfig
 from glyphmatch.errors import GlyphmatchError
 
 _SWEEP_FLAGS = ("-m", "--multirun")
@@ -25,12 +26,13 @@ _HYDRA_FLAG = re.compile(
     r"|shell-completion|config-(path|name|dir)|experimental-rerun|info)"
 )
 _FREE_TEXT = re.compile(r"data_dir|dataset\.(path|test_path|label_column)|hydra\.(run|sweep)\.dir")
+_MAY_BE_ADDED = re.compile(r"@|^\++(hydra[./]|compare$|compare\.[^.]+$)")
 _GROUPS = ("dataset", "model", "split", "experiment")
 _TYPE_NAMES = {"Integer": "a whole number", "Float": "a number", "bool": "true or false"}
 
 
 def tidy_arguments(arguments: list[str]) -> list[str]:
-    """Allow -m anywhere, `+experiment=`, and paths that Hydra's grammar would refuse unquoted."""
+    """Allow -m anywhere, a needless plus, and paths that Hydra's grammar would refuse unquoted."""
     sweeping = any(argument in _SWEEP_FLAGS for argument in arguments)
     others = [_tidy(argument, sweeping) for argument in arguments if argument not in _SWEEP_FLAGS]
     return ["--multirun", *others] if sweeping else others
@@ -42,8 +44,9 @@ def _tidy(argument: str, sweeping: bool) -> str:
         raise GlyphmatchError(f"There is no flag {key}; options are written NAME=VALUE, as in k=3.")
     if key in _GROUPS and value.startswith("["):
         raise GlyphmatchError(f"{key} takes one name; for several, use -m and no brackets.")
-    if key == "+experiment":
-        return argument[1:]
+    # With a plus, Hydra would add a mistyped option that nothing reads.
+    if key.startswith("+") and not _MAY_BE_ADDED.search(key):
+        return _tidy(argument.lstrip("+"), sweeping)
     is_hydra_syntax = value in ("", "null") or value[0] in "'\"" or "${" in value
     if not (equals and _FREE_TEXT.fullmatch(key)) or is_hydra_syntax:
         return argument
@@ -102,10 +105,18 @@ def _bad_option(error: OmegaConfBaseException) -> str:
 
 def _unknown_option(key: str, schema: object) -> str:
     group, dot, _ = key.rpartition(".")
-    names = [field.name for field in fields(schema)] if is_dataclass(schema) else []
-    options = [f"{group}{dot}{name}" for name in names if name != "name"]
+    options = [f"{group}{dot}{name}" for name in _names(schema)]
+    if key.partition(".")[2] in _names(FileConfig) and group == "dataset":
+        return f"{key} needs dataset=file."
+    if not group and any(key in _names(model) for model in ModelConfig.__subclasses__()):
+        return f"There is no option {key}; did you mean model.{key}?"
     if not group and (close := get_close_matches(key, [*options, *_GROUPS], n=1)):
         return f"There is no option {key}; did you mean {close[0]}?"
     if group in _GROUPS and options:
         return f"The chosen {group} has no option {key}, only {', '.join(options)}."
     return f"There is no option {key}; --help lists them."
+
+
+def _names(schema: object) -> list[str]:
+    found = fields(schema) if is_dataclass(schema) else ()
+    return [field.name for field in found if field.name != "name"]

@@ -17,6 +17,14 @@ from glyphmatch.evaluation.confusion import Confusion
 from glyphmatch.evaluation.tables import printable, save_csv, save_json, save_records, text_table
 from glyphmatch.evaluation.trial import Trial
 
+_OUTPUTS = (
+    *(f"{name}.csv" for name in ("predictions", "per_class", "counts", "comparison")),
+    *(
+        f"{name}.png"
+        for name in ("confusion", "examples", "mistakes", "set_aside", "counts", "samples")
+    ),
+)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -66,8 +74,17 @@ def provenance(run: Run) -> dict[str, Any]:
     }
 
 
+def clear_earlier_outputs(folder: Path) -> None:
+    """In a folder that is used again, an earlier run's pictures would pass for this run's."""
+    results = folder / "results.json"
+    if results.is_file() and b'"glyphmatch":' in results.read_bytes():
+        for name in _OUTPUTS:
+            (folder / name).unlink(missing_ok=True)
+
+
 def write_outputs(trial: Trial, run: Run, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
+    clear_earlier_outputs(folder)
     save_json(folder / "results.json", _results(trial) | provenance(run))
     save_records(folder / "per_class.csv", trial.confusion.per_class())
     columns = {

@@ -12,6 +12,7 @@ from glyphmatch.evaluation.published import (
 from glyphmatch.evaluation.report import (
     Report,
     Run,
+    clear_earlier_outputs,
     closing_notes,
     describe_data,
     describe_pairs,
@@ -31,6 +32,8 @@ def evaluate(entrants: dict[str, Entrant], run: Run, *, counts_table: bool = Fal
     trials = {}
     for key, entrant in entrants.items():
         trials[key] = run_trial(entrant, run.split)
+        if len(trials) == 1:
+            clear_earlier_outputs(run.folder)
         write_outputs(trials[key], run, run.folder / key if len(entrants) > 1 else run.folder)
     first, *others = trials.values()
     if others:
