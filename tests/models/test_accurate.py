@@ -3,14 +3,17 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from scribbles import noise, scribbles
+from PIL import Image
+from scribbles import blots, doodles, noise, scribbles
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import cross_val_score
 from strokes import symbols
 
 from glyphmatch import AccurateClassifier, GlyphmatchError, Index, load, save
 from glyphmatch.embeddings.gradients import ROW_LENGTH, Gradients
+from glyphmatch.embeddings.outline import OutlineLength
 from glyphmatch.evaluation.calibration import calibration
+from glyphmatch.models.class_totals import ClassTotals
 from glyphmatch.models.confidence import Calibration, Evidence
 from glyphmatch.models.copies import SAME_PICTURE, search_past_copies
 from glyphmatch.models.ridge import ridge_weights, ridge_weights_and_discord
@@ -64,13 +67,36 @@ def test_any_number_of_copies_is_searched_past(device):
         assert rows == order[distances[order] > SAME_PICTURE][:3].tolist()
 
 
+def test_a_left_out_row_and_its_copies_leave_their_class_mean(device):
+    rows = Gradients()(torch.tensor(symbols(each=5, names="L")[0], device=device))
+    classes = torch.zeros(7, dtype=torch.int64, device=device)
+    others, everything = (ClassTotals(1, rows.shape[1], rows.device) for _ in range(2))
+    others.add(rows[1:], classes[:4])
+    everything.add(rows[[0, 0, 0, 1, 2, 3, 4]], classes)
+    without = everything.projections_without(rows[:1], classes[:1], classes[:1] + 3)
+    assert torch.allclose(without, others.projections(rows[:1])[0])
+
+
+def test_outline_length_counts_line_and_not_size(device):
+    def length(images):
+        return OutlineLength()(torch.tensor(images, device=device)).double().mean()
+
+    small, large = (length(symbols(side=side, names="Z")[0]) for side in (28, 112))
+    # A finer picture has sharper corners, but nothing like four times the line.
+    assert 0.8 < large / small < 1.2
+    assert length(doodles(10, "spirals")) > 1.5 * small
+    assert length(BLANK) == 1
+
+
 def test_calibration_recovers_the_odds_that_made_its_data():
     generator = torch.Generator().manual_seed(0)
     lead, discord, draw = torch.rand(3, 20_000, generator=generator, dtype=torch.float64)
     chance = (0.5 + 3 * lead - 2 * discord).sigmoid()
-    evidence = Evidence(torch.stack([lead, 0 * lead], dim=1), discord, 0 * lead + 0.01)
+    votes = torch.stack([lead, 0 * lead], dim=1)
+    neighbours = torch.zeros(len(lead), 1, dtype=torch.int64)
+    evidence = Evidence(votes, 0 * votes, neighbours, neighbours, discord, 0 * lead + 0.01)
     fitted = Calibration.fit(evidence, truth=(draw > chance).long())
-    forecast = fitted.probabilities(evidence, 0 * evidence.votes)[:, 0]
+    forecast = fitted.probabilities(evidence)[:, 0]
     assert (forecast - chance).abs().max() < 0.05
 
 
@@ -141,6 +167,23 @@ def test_one_example_a_class_gives_sensible_confidence(names, device):
     assert np.allclose(model.predict_proba(marks).sum(axis=1), 1)
 
 
+@pytest.mark.parametrize("each", [1, 10])
+def test_symbols_that_look_like_scribbles_are_believed_once_taught(each):
+    shapes = np.concatenate([scribbles(4, 10), doodles(1, "spirals"), blots(1)])
+    generator = np.random.default_rng(0)
+
+    def written(count):
+        turns = generator.uniform(-10, 10, count * len(shapes))
+        pictures = map(Image.fromarray, shapes.repeat(count, axis=0))
+        turned = [p.rotate(turn, Image.BILINEAR) for p, turn in zip(pictures, turns, strict=True)]
+        return np.stack(turned), np.arange(len(shapes)).repeat(count)
+
+    model = AccurateClassifier().fit(*written(each))
+    images, labels = written(10)
+    assert model.score(images, labels) == 1
+    assert model.decide(images).confidence.min() > 0.5
+
+
 def test_blank_examples_can_be_learnt_but_are_never_confident():
     images, labels = symbols()
     model = AccurateClassifier().fit(np.concatenate([images, BLANK]), [*labels, " "])
@@ -201,6 +244,8 @@ def test_digits_are_read_and_other_marks_doubted(digits, mnist):
     assert digits.score(mnist[0][-2000:], mnist[1][-2000:]) > 0.99
     assert digits.decide(np.concatenate([BLANK, noise(100)])).confidence.max() < 0.5
     assert (digits.decide(scribbles(100, 20)).confidence < 0.5).sum() >= 95
+    for marks in blots(100), doodles(100, "spirals"):
+        assert (digits.decide(marks).confidence < 0.5).sum() >= 80
 
 
 def test_a_correction_leaves_other_digits_alone(digits, mnist):

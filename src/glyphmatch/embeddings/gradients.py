@@ -20,7 +20,7 @@ _EDGE_ZONES = 6
 _BEND_ZONES = 4
 _ZONE_BLUR = 0.42
 # Ink this faint, as a share of the strongest, is the grain of the paper.
-_PAPER = 0.1
+PAPER = 0.1
 # A Sobel filter gains 4 and halving 64, which then just fits an int16.
 _FULL_INK = 127
 # One step along an edge, as (down, across), for each direction of the gradient in turn.
@@ -34,7 +34,7 @@ class Gradients(Deskewed):
     columns = _DIRECTIONS * (_EDGE_ZONES**2 + 2 * _BEND_ZONES**2)
 
     def _describe(self, drawings: Tensor) -> Tensor:
-        levels = drawings.sub_(_PAPER).relu_().mul_(_FULL_INK / (1 - _PAPER)).round_()
+        levels = drawings.sub_(PAPER).relu_().mul_(_FULL_INK / (1 - PAPER)).round_()
         ink = levels.short().flatten(1).T.contiguous()
         edges = _halve(_halve(_edge_planes(ink.view(SIDE, SIDE, -1)), 1), 2)
         edge_sums = _zone_sums(edges, _EDGE_ZONES)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.embeddings.gradients import Gradients
+from glyphmatch.embeddings.outline import OutlineLength
 from glyphmatch.errors import check_integer
 from glyphmatch.models.base import Decision
 from glyphmatch.models.class_totals import ClassTotals
@@ -32,6 +33,11 @@ _EXAMPLES_PER_WIDE_NEIGHBOUR = 16
 # A class with a tenth of the usual examples, or fewer, has its votes raised by 10 ** 0.2.
 _RARITY_LIMIT = 10
 _RARITY_POWER = 0.2
+
+# A spiral has the features of a 0 but far more line. Only odd images are worth measuring.
+_ODD = 0.3
+_LINE_NEIGHBOURS = 5
+_LINE_POWER = 1.2
 
 # Large training sets leave few mistakes to learn from, so their sample grows, within these limits.
 _CALIBRATION_EXAMPLES = (3000, 10_000)
@@ -142,7 +148,7 @@ class AccurateClassifier(ExampleClassifier):
         for block in blocks(len(images), _IMAGES_PER_BLOCK[self.device_.type]):
             queries = self.embedding_(images[block])
             distances, neighbours[block] = self._search(queries, k)
-            scores[block] = self._scores(queries, distances, neighbours[block])
+            scores[block] = self._scores(images[block], queries, distances, neighbours[block])
             if progress:
                 progress(len(queries))
         return Decision(scores, scores.amax(dim=1), neighbours)
@@ -150,18 +156,17 @@ class AccurateClassifier(ExampleClassifier):
     def _voters(self, available: int) -> int:
         return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), available)
 
-    def _scores(self, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
-        evidence = self._evidence(queries, distances, rows, self._search)
+    def _scores(self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
+        evidence = self._evidence(images, queries, distances, rows, self._search)
         is_stored = distances[:, 0] <= SAME_PICTURE
         if is_stored.any():
             latest = search_past_copies(self.index_, queries[is_stored], 1).latest
             evidence.votes[is_stored] = evidence.discord[is_stored] = 0
             evidence.votes[is_stored, self._targets_of(latest)] = 1
-        projections = self._by_target(self._totals.projections(queries))
-        return self.calibration_.probabilities(evidence, projections)
+        return self.calibration_.probabilities(evidence)
 
     def _evidence(
-        self, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
+        self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
     ) -> Evidence:
         references, classes = self.index_.references, self._targets_of(rows)
         weights, discord = ridge_weights_and_discord(references, distances, rows, classes)
@@ -174,7 +179,19 @@ class AccurateClassifier(ExampleClassifier):
             wide_votes = self._votes(self._targets_of(wide_rows), weights)
             votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_SHARE)
         # Rounding drops the last bits, which may vary with the batch and would break ties.
-        return Evidence(votes.float().double(), discord, strangeness(queries, distances[:, 0]))
+        votes = votes.float().double()
+        projections = self._by_target(self._totals.projections(queries))
+        strange = strangeness(queries, distances[:, 0], self.backend)
+        if (is_odd := strange > _ODD).any():
+            strange[is_odd] *= self._extra_line(images[is_odd], rows[is_odd]) ** _LINE_POWER
+        return Evidence(votes, projections, distances, classes, discord, strange)
+
+    def _extra_line(self, images: Tensor, rows: Tensor) -> Tensor:
+        """Each outline's length over the longest among its nearest examples, and at least 1."""
+        measure = OutlineLength()
+        distinct, places = torch.unique(rows[:, :_LINE_NEIGHBOURS], return_inverse=True)
+        longest = measure(self.images_[distinct])[places, 0].amax(dim=1)
+        return (measure(images)[:, 0].double() / longest).clamp_(min=1)
 
     def _votes(self, classes: Tensor, weights: Tensor) -> Tensor:
         votes = weights.new_zeros(len(classes), len(self.classes_))
@@ -194,7 +211,10 @@ class AccurateClassifier(ExampleClassifier):
         sample = torch.from_numpy(np.random.default_rng(0).choice(count, size, replace=False))
         queries, truth = self.index_.references[sample].to(self.device_), self._targets_of(sample)
         found = search_past_copies(self.index_, queries, self._voters(count))
-        evidence = self._evidence(queries, found.distances, found.rows, self._search_others)
+        images = self.images_[sample]
+        evidence = self._evidence(images, queries, found.distances, found.rows, self._search_others)
+        own = self._totals.projections_without(queries, self._codes.rows[sample], found.copies)
+        evidence.projections.scatter_(1, truth[:, None], own[:, None])
         # The only picture of a class cannot be got right without itself, which proves nothing.
         is_fair = self._by_target(self._totals.counts)[truth] > found.copies
         fair = Evidence(*(field[is_fair] for field in evidence))

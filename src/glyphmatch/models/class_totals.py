@@ -32,3 +32,8 @@ class ClassTotals:
     def projections(self, rows: Tensor) -> Tensor:
         """(n, classes): each row's length along the direction of each class's mean."""
         return rows.double() @ self.sums.T / self.sums.square().sum(dim=1).sqrt_().clamp_(min=1)
+
+    def projections_without(self, rows: Tensor, classes: Tensor, copies: Tensor) -> Tensor:
+        """(n,): each stored row's projection on its own class, with its copies taken out."""
+        rest = self.sums[classes] - copies[:, None] * rows
+        return (rows * rest).sum(dim=1) / rest.square().sum(dim=1).sqrt_().clamp_(min=1)

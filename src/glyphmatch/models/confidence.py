@@ -1,11 +1,10 @@
 """From votes to probabilities.
 
 An answer is right if the image is a character at all, which its strangeness tells, and if the
-winner is then the right one, which its lead and the discord among the neighbours tell.
+winner is then the right one, which its margins and the discord among the neighbours tell.
 """
 
 from dataclasses import dataclass
-from math import sqrt
 from typing import NamedTuple, Self
 
 import torch
@@ -13,22 +12,26 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from glyphmatch.embeddings.gradients import ROW_LENGTH
+from glyphmatch.models.copies import SAME_PICTURE
+from glyphmatch.models.tangles import distance_to_tangles
 from glyphmatch.torch_threads import one_thread
 
 # What is believed of the cues' weights before any example is left out.
-_PRIOR_WEIGHTS = (-0.1, 7.5, 0.0, 0.0)
-_PRIOR_DEVIATIONS = (0.6, 2.0, 2.0, 2.5)
+_PRIOR_WEIGHTS = (0.0, 7.5, 0.0, 0.0, 1.0, -0.6)
+_PRIOR_DEVIATIONS = (0.3, 3.0, 1.5, 2.5, 0.7, 0.4)
 _MIDDLING_DISCORD = 0.3
-_PRIOR_STRANGENESS = 0.55
+_CLEAR_PROJECTION = ROW_LENGTH / 20
+_PRIOR_STRANGENESS = 0.9
 _PRIOR_EXAMPLES = 10
 _FITTING_STEPS = 30
 
 # Set on validation images beside generated scribbles, which no user's training set has.
-_LEAST_TOLERANCE = 0.33
-_TOLERANCE_PER_USUAL = 1.15
-_LOGITS_PER_LOG_STRANGENESS = 9.0
-_LOGITS_PER_VOTE = 4.5
-_STRANGEST = 3.0
+_LEAST_TOLERANCE = 0.6
+_TOLERANCE_PER_USUAL = 1.1
+_LOGITS_PER_LOG_STRANGENESS = 12.5
+_LOGITS_PER_VOTE = 7.5
+_LOGITS_PER_DISCORD = 4.0
+_STRANGEST = 5.0
 
 _LOGITS_PER_LOSING_VOTE = 7.0
 _LOGITS_PER_PROJECTION = 15 / ROW_LENGTH
@@ -36,22 +39,24 @@ _LOGITS_PER_PROJECTION = 15 / ROW_LENGTH
 
 class Evidence(NamedTuple):
     votes: Tensor
-    """(n, classes)."""
+    projections: Tensor
+    """(n, classes) each."""
+    distances: Tensor
+    classes: Tensor
+    """(n, k) each, of the neighbours."""
     discord: Tensor
     strangeness: Tensor
     """(n,) each."""
 
 
-def strangeness(queries: Tensor, nearest: Tensor) -> Tensor:
-    """The squared distance to the nearest example, over that to a perfectly even texture.
+def strangeness(queries: Tensor, nearest: Tensor, backend: str = "auto") -> Tensor:
+    """The squared distance to the nearest example, over that to the nearest tangles.
 
-    Noise and tangles have edges every way in every place, which puts them fairly near to all
-    characters, but nearer still to that texture.
+    Noise and scribbles have edges every way in every place, which puts them fairly near to all
+    characters, but nearer still to other scribbles.
     """
-    totals = queries.sum(dim=1, dtype=torch.int32).double()
-    to_texture = 2 * ROW_LENGTH * (ROW_LENGTH - totals / sqrt(queries.shape[1]))
-    ratios = (nearest / to_texture.clamp_(min=1)).clamp_(max=_STRANGEST)
-    return ratios.where(totals > 0, _STRANGEST)
+    ratios = nearest / distance_to_tangles(queries, backend)
+    return ratios.clamp_(max=_STRANGEST).where(queries.amax(dim=1) > 0, _STRANGEST)
 
 
 def best_and_lead(votes: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,9 +68,9 @@ def best_and_lead(votes: Tensor) -> tuple[Tensor, Tensor]:
 @dataclass(frozen=True)
 class Calibration:
     tolerance: float
-    """The strangeness at which even a full vote is only half believed."""
+    """The strangeness at which even a full, undisputed vote is only half believed."""
     weights: list[float]
-    """Of 1, lead, discord and their product, in the log-odds that a character's winner is right."""
+    """Of the cues, in the log-odds that a character's winner is right."""
 
     @classmethod
     def fit(cls, evidence: Evidence, truth: Tensor) -> Self:
@@ -76,9 +81,9 @@ class Calibration:
         weights = _fit_logistic(_cues(evidence), _familiarity(evidence, tolerance), is_right)
         return cls(tolerance, weights.tolist())
 
-    def probabilities(self, evidence: Evidence, projections: Tensor) -> Tensor:
+    def probabilities(self, evidence: Evidence) -> Tensor:
         """(n, classes). What a row lacks of 1 is the chance that no class fits the image."""
-        votes = evidence.votes
+        votes, projections = evidence.votes, evidence.projections
         log_odds = (_cues(evidence) * votes.new_tensor(self.weights)).sum(dim=1, keepdim=True)
         chance = log_odds.sigmoid_()
         winners = votes.argmax(dim=1, keepdim=True)
@@ -93,7 +98,26 @@ class Calibration:
 def _cues(evidence: Evidence) -> Tensor:
     _, lead = best_and_lead(evidence.votes)
     discord = evidence.discord - _MIDDLING_DISCORD
-    return torch.stack([torch.ones_like(lead), lead, discord, lead * discord], dim=1)
+    winners = evidence.votes.argmax(dim=1, keepdim=True)
+    margins = _neighbour_margin(evidence, winners), _mean_margin(evidence.projections, winners)
+    return torch.stack([torch.ones_like(lead), lead, discord, lead * discord, *margins], dim=1)
+
+
+def _neighbour_margin(evidence: Evidence, winners: Tensor) -> Tensor:
+    """How much nearer the winner's nearest example is than any other class's, as a log."""
+    logs = evidence.distances.clamp(min=SAME_PICTURE).double().log_()
+    is_winner, farthest = evidence.classes == winners, logs[:, -1:]
+    return logs.where(~is_winner, farthest).amin(1) - logs.where(is_winner, farthest).amin(1)
+
+
+def _mean_margin(projections: Tensor, winners: Tensor) -> Tensor:
+    """From -1 to 1: how much better the winner's mean row fits than any other class's.
+
+    It counts against the winner. Among many examples, a close call won against the class means
+    rests on a telling detail; one that merely follows them is nearer to a guess.
+    """
+    others = projections.scatter(1, winners, 0).amax(dim=1)
+    return ((projections.gather(1, winners)[:, 0] - others) / _CLEAR_PROJECTION).tanh_()
 
 
 @one_thread()
@@ -124,4 +148,6 @@ def _familiarity(evidence: Evidence, tolerance: float) -> Tensor:
     """The chance that each image is a character of some known class."""
     best, _ = best_and_lead(evidence.votes)
     nearness = _LOGITS_PER_LOG_STRANGENESS * (tolerance / evidence.strangeness).log()
-    return (nearness + _LOGITS_PER_VOTE * (best.clamp(max=1) - 1)).sigmoid()
+    # Where classes mingle, even a character splits its vote.
+    support = _LOGITS_PER_VOTE * (best.clamp(max=1) - 1) + _LOGITS_PER_DISCORD * evidence.discord
+    return (nearness + support).sigmoid()
