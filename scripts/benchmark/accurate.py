@@ -2,17 +2,15 @@
 
 import argparse
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
-from scribbles import noise, scribbles
+from data_options import add_data_options, load_parts
+from scribbles import DOODLES, blots, doodles, noise, scribbles
 from timing import timed
 
 from glyphmatch import AccurateClassifier
-from glyphmatch.data.files import read_labelled
 from glyphmatch.data.labelled import LabelledImages
-from glyphmatch.data.named import DATASETS, SAMPLE, load_dataset
 from glyphmatch.evaluation.calibration import calibration
 
 DRAWS = 5
@@ -21,10 +19,7 @@ MARKS = 500
 
 def main(argv):
     options = _parser().parse_args(argv)
-    if options.files:
-        train, test = map(read_labelled, options.files)
-    else:
-        train, test = load_dataset(options.dataset, options.data_dir)
+    train, test = load_parts(options)
     if options.folds:
         _report_folds(train, options.folds, options.device)
         return 0
@@ -42,10 +37,7 @@ def main(argv):
 
 def _parser():
     parser = argparse.ArgumentParser(prog="benchmark accurate", description=__doc__)
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--dataset", choices=DATASETS, default=SAMPLE)
-    source.add_argument("--files", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
-    parser.add_argument("--data-dir", type=Path)
+    add_data_options(parser)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--folds", type=int, help="only cross-validate, on the training part")
     return parser
@@ -113,6 +105,8 @@ def _report_marks(model):
         "blank": np.zeros((1, 28, 28), np.uint8),
         "noise": noise(MARKS),
         **{f"scribbles of {count} strokes": scribbles(MARKS, count) for count in (5, 10, 20)},
+        "blots": blots(MARKS),
+        **{kind: doodles(MARKS, kind) for kind in DOODLES},
     }
     for name, images in marks.items():
         doubted = model.decide(images).confidence < 0.5

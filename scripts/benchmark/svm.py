@@ -5,24 +5,19 @@ import time
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
+from data_options import add_data_options, load_parts
 
 from glyphmatch import SVMClassifier
-from glyphmatch.data.files import read_labelled
-from glyphmatch.data.named import DATASETS, SAMPLE, load_dataset
 
 PEERS = ("sklearn", "sklearnex")
 
 
 def main(argv):
     options = _parser().parse_args(argv)
-    if options.files:
-        train, test = map(read_labelled, options.files)
-    else:
-        train, test = load_dataset(options.dataset, options.data_dir)
+    train, test = load_parts(options)
     print(
         f"{len(train):,} training and {len(test):,} test images, C={options.C:g}, "
         f"{torch.get_num_threads()} threads, glyphmatch on {options.device}\n"
@@ -42,10 +37,7 @@ def main(argv):
 
 def _parser():
     parser = argparse.ArgumentParser(prog="benchmark svm", description=__doc__)
-    source = parser.add_mutually_exclusive_group()
-    source.add_argument("--dataset", choices=DATASETS, default=SAMPLE)
-    source.add_argument("--files", nargs=2, type=Path, metavar=("TRAIN", "TEST"))
-    parser.add_argument("--data-dir", type=Path)
+    add_data_options(parser)
     parser.add_argument("--C", type=float, default=1.0)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
