@@ -181,6 +181,7 @@ def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path)
         ("+split.fraction=0.5", "no option split.fraction"),
         ("++split.test_fraction=0.2", "needs split=random"),
         ("model=svm C=10", "did you mean model.C?"),
+        ("experiment=letters_comparison model.C=10", "compare.fitcecoc.C=10"),
         ("--k=3", "no flag --k"),
         ("mnist", "write NAME=VALUE"),
         ("model=l3", "model must be one of"),

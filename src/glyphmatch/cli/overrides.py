@@ -1,7 +1,7 @@
 """Users' arguments on their way into Hydra, and Hydra's errors on their way out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from difflib import get_close_matches
@@ -61,9 +61,9 @@ def plain_errors() -> Iterator[None]:
         yield
     except (HydraException, OmegaConfBaseException) as error:
         raise GlyphmatchError(_explain(error)) from error
-    except ValueError as error:
+    except (ValueError, AssertionError) as error:
         *_, (frame, _) = walk_tb(error.__traceback__)
-        if frame.f_globals["__name__"].startswith("hydra."):
+        if frame.f_globals["__name__"].startswith(("hydra.", "omegaconf.")):
             raise GlyphmatchError(_explain(error)) from error
         raise
 
@@ -74,6 +74,11 @@ def _explain(error: Exception) -> str:
         return f"Cannot read {error.override!r}; write NAME=VALUE, as in k=3."
     if isinstance(error, MissingConfigException) and error.options:
         return _unknown_choice(error.missing_cfg_file or "", error.options)
+    if first_line.startswith("Unexpected type for root"):
+        return (
+            "NAME.OPTION needs a NAME that has options; in a comparison, write "
+            "compare.NAME.OPTION, as in compare.fitcecoc.C=10."
+        )
     if ambiguous := re.match(r"Ambiguous value for argument '(.*)'", first_line):
         return f"{ambiguous[1]} has several values; add -m to sweep over them."
     cause = error if isinstance(error, OmegaConfBaseException) else error.__cause__
@@ -82,7 +87,7 @@ def _explain(error: Exception) -> str:
     return f"{first_line.rstrip('.')}."
 
 
-def _unknown_choice(missing: str, options: list[str]) -> str:
+def _unknown_choice(missing: str, options: Sequence[str]) -> str:
     group, _, choice = missing.rpartition("/")
     sentence = f"{group} must be one of {', '.join(options)}, not {choice!r}"
     if group == "hydra/launcher":
