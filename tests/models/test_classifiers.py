@@ -69,3 +69,11 @@ def test_a_threshold_below_both_ink_and_paper_is_refused():
     with pytest.raises(GlyphmatchError, match="ink of every training pixel"):
         NTupleClassifier().fit(scans, LETTERS)
     assert NTupleClassifier(threshold=170).fit(scans, LETTERS).score(scans, LETTERS) == 1
+
+
+def test_a_model_file_in_the_home_folder(tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    save(KNNClassifier().fit(IMAGES, LETTERS), "~/model")
+    assert (tmp_path / "model").is_file()
+    assert load("~/model").score(IMAGES, LETTERS) == 1

@@ -36,7 +36,7 @@ def save(model: Classifier, path: str | os.PathLike[str]) -> None:
     arrays = {name: value.cpu().contiguous().numpy() for name, value in model._state().items()}
     description["checksum"] = _checksum(description, arrays)
     metadata = {_METADATA_KEY: json.dumps(description)}
-    write_atomically(Path(path), safetensors.numpy.save(arrays, metadata))
+    write_atomically(Path(path).expanduser(), safetensors.numpy.save(arrays, metadata))
 
 
 def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Classifier:
@@ -45,7 +45,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Cl
     Loading runs no code from the file.
     """
     resolve_device(device)
-    description, arrays = _read(Path(path))
+    description, arrays = _read(Path(path).expanduser())
     try:
         return _rebuild(description, arrays, device)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
