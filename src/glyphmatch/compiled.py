@@ -10,6 +10,8 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_uncached: list[Callable[..., Any]] = []
+
 
 def kernel(function: Function) -> Function:
     """Compile on first call. Kernels are serial and free of the GIL; see `threads.run_all`."""
@@ -31,12 +33,18 @@ def _compile(function: Function, **options: Any) -> Function:
     try:
         return cast(Function, njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
+        _uncached.append(function)
         return cast(Function, njit(**options)(function))
 
 
 @cache
 def _announce_compiling() -> None:
-    logging.getLogger(__name__).warning("Compiling for this CPU; later runs skip this step.")
+    outlook = (
+        "set NUMBA_CACHE_DIR to a writable folder, so that later runs skip this step"
+        if _uncached
+        else "later runs skip this step"
+    )
+    logging.getLogger(__name__).warning("Compiling for this CPU; %s.", outlook)
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
