@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.threads import blocks, run_all
 
 # torch lacks most operations on these.
 _WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+_BYTES_PER_COPY = 4 << 20
 
 
 def as_tensor(values: Any, name: str) -> Tensor:
@@ -62,6 +64,16 @@ def new_zeros(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) 
     if device.type != "cpu" or 0 in shape:
         return torch.zeros(shape, dtype=dtype, device=device)
     return torch.from_numpy(aligned_zeros((*shape[:-1], shape[-1] * dtype.itemsize))).view(dtype)
+
+
+def copy_rows(source: Tensor, target: Tensor) -> None:
+    """On the CPU through NumPy: torch's threads would spin afterwards, and slow the kernels'."""
+    if not (source.is_cpu and target.is_cpu):
+        target.copy_(source)
+        return
+    given, out = source.numpy(), target.numpy()
+    step = max(1, _BYTES_PER_COPY // max(out[:1].nbytes, 1))
+    run_all(lambda block: np.copyto(out[block], given[block]), blocks(len(out), step))
 
 
 class GrowingTensor:

@@ -16,11 +16,12 @@ from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.cuda.streaming import StreamingRoute
 from glyphmatch.search.route import METRICS, Route, padded_width
 from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
-from glyphmatch.tensors import GrowingTensor, as_tensor, new_zeros, value_range
+from glyphmatch.tensors import GrowingTensor, as_tensor, copy_rows, new_zeros, value_range
 from glyphmatch.threads import blocks
 
 # The widest rows whose squared distance fits an int32.
 MAX_WIDTH = 32_768
+_VALUES_PER_CHECK = 1 << 20
 
 Progress = Callable[[int], object]
 
@@ -125,7 +126,8 @@ class Index:
                 results = keys.unpack(nearest)
             else:
                 results = results or self._blank_results(len(rows), k)
-                results[0][batch], results[1][batch] = keys.unpack(nearest)
+                for part, whole in zip(keys.unpack(nearest), results, strict=True):
+                    copy_rows(part, whole[batch])
             if progress:
                 progress(len(nearest))
         return results or self._blank_results(0, k)
@@ -182,14 +184,15 @@ def _byte_rows(values: Any, name: str) -> Tensor:
     low, high = value_range(rows, name)
     if low < 0 or high > 255:
         raise GlyphmatchError(f"The {name} must lie in 0-255, but run from {low:g} to {high:g}.")
-    as_bytes = rows.to(torch.uint8)
-    if rows.is_floating_point() and not bool((as_bytes == rows).all()):
-        raise GlyphmatchError(f"The {name} must be whole numbers 0-255, but contain fractions.")
-    return as_bytes
+    if rows.is_floating_point():
+        parts = rows.split(max(1, _VALUES_PER_CHECK // max(rows.shape[1], 1)))
+        if any(value_range(part.frac(), name)[1] for part in parts):
+            raise GlyphmatchError(f"The {name} must be whole numbers 0-255, but contain fractions.")
+    return new_zeros(tuple(rows.shape), torch.uint8, rows.device).copy_(rows)
 
 
 def _padded_copy(rows: Tensor, device: torch.device) -> Tensor:
     count, width = rows.shape
     padded = new_zeros((count, padded_width(width)), torch.uint8, device)
-    padded[:, :width] = rows
+    copy_rows(rows, padded[:, :width])
     return padded

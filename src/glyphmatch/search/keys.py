@@ -16,6 +16,8 @@ def pack(distances: Tensor, first_row: int) -> Tensor:
 
 def unpack(keys: Tensor) -> tuple[Tensor, Tensor]:
     """(distances, row numbers)."""
+    if keys.is_cpu:  # See `tensors.copy_rows`.
+        return torch.from_numpy(keys.numpy() >> ROW_BITS), torch.from_numpy(keys.numpy() & ROW_MASK)
     return keys >> ROW_BITS, keys & ROW_MASK
 
 
