@@ -30,9 +30,8 @@ def main(argv: list[str]) -> None:
     if sys.platform == "linux":
         import resource
 
-        print(
-            f"\nPeak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB"
-        )
+        kibibytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        print(f"\nPeak memory: {kibibytes * 1024 / 1e9:.2f} GB")
 
 
 def compare(references: Bytes, queries: Bytes, metric: str, ks: list[int]) -> None:
