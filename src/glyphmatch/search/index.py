@@ -185,7 +185,7 @@ def _byte_rows(values: Any, name: str) -> Tensor:
     if low < 0 or high > 255:
         raise GlyphmatchError(f"The {name} must lie in 0-255, but run from {low:g} to {high:g}.")
     if rows.is_floating_point():
-        parts = rows.split(max(1, _VALUES_PER_CHECK // max(rows.shape[1], 1)))
+        parts = torch.split(rows, max(1, _VALUES_PER_CHECK // max(rows.shape[1], 1)))
         if any(value_range(part.frac(), name)[1] for part in parts):
             raise GlyphmatchError(f"The {name} must be whole numbers 0-255, but contain fractions.")
     return new_zeros(tuple(rows.shape), torch.uint8, rows.device).copy_(rows)
