@@ -99,5 +99,5 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
 def test_heic_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     (tmp_path / "photo.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(50))
-    with pytest.raises(GlyphmatchError, match=r"glyphmatch\[heic\]"):
+    with pytest.raises(GlyphmatchError, match="pip install pillow-heif"):
         next(read_pages(tmp_path / "photo.jpg"))
