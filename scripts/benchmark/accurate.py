@@ -10,7 +10,6 @@ from scribbles import DOODLES, blots, doodles, noise, scribbles
 from timing import timed
 
 from glyphmatch import AccurateClassifier
-from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.evaluation.calibration import calibration
 
 DRAWS = 5
@@ -54,13 +53,9 @@ def _outcomes(model, data):
     return decision.confidence.cpu().numpy(), predicted == data.labels
 
 
-def _part(data, rows):
-    return LabelledImages(data.images[rows], data.labels[rows])
-
-
 def _report_speed(train, test, device):
     # Compiling and loading kernels is not timed.
-    _fitted(_part(train, slice(5000)), device)
+    _fitted(train.take(slice(5000)), device)
     fit_seconds, model = timed(lambda: _fitted(train, device))
     predict_seconds, (confidence, right) = timed(lambda: _outcomes(model, test))
     seconds = fit_seconds + predict_seconds
@@ -119,7 +114,7 @@ def _report_few_examples(train, test, each, device):
     for seed in range(DRAWS):
         generator = np.random.default_rng(seed)
         rows = np.concatenate([generator.permutation(rows)[:each] for rows in members])
-        accuracies.append(_fitted(_part(train, rows), device).score(test.images, test.labels))
+        accuracies.append(_fitted(train.take(rows), device).score(test.images, test.labels))
     print(
         f"Accuracy from {each} a class, mean of {DRAWS} draws: {np.mean(accuracies):.2%} "
         f"({min(accuracies):.2%} to {max(accuracies):.2%})"
@@ -129,7 +124,7 @@ def _report_few_examples(train, test, each, device):
 def _report_folds(train, count, device):
     folds = np.random.default_rng(0).permutation(len(train)) % count
     outcomes = [
-        _outcomes(_fitted(_part(train, folds != fold), device), _part(train, folds == fold))
+        _outcomes(_fitted(train.take(folds != fold), device), train.take(folds == fold))
         for fold in range(count)
     ]
     confidence, right = map(np.concatenate, zip(*outcomes, strict=True))

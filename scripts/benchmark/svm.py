@@ -1,7 +1,6 @@
 """SVMClassifier beside scikit-learn's SVC and Intel's build of it: fit plus predict, at one C."""
 
 import argparse
-import time
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 from data_options import add_data_options, load_parts
+from timing import timed
 
 from glyphmatch import SVMClassifier
 
@@ -56,16 +56,13 @@ def _report(name, build, prepare, train, test, our_seconds=None):
     few = np.unique(targets, return_index=True)[1].repeat(3)
     build().fit(images[few], targets[few]).predict(queries[:1])
 
-    started = time.perf_counter()
-    model = build().fit(images, targets)
-    fitted = time.perf_counter()
-    predicted = model.predict(queries)
-    ended = time.perf_counter()
+    fit_seconds, model = timed(lambda: build().fit(images, targets))
+    predict_seconds, predicted = timed(lambda: model.predict(queries))
 
-    seconds = ended - started
+    seconds = fit_seconds + predict_seconds
     accuracy = np.mean(classes[predicted] == test.labels)
     print(
-        f"| {name} | {fitted - started:.2f} | {ended - fitted:.2f} | {accuracy:.2%} "
+        f"| {name} | {fit_seconds:.2f} | {predict_seconds:.2f} | {accuracy:.2%} "
         f"| {seconds / (our_seconds or seconds):.1f}x |",
         flush=True,
     )

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.errors import GlyphmatchError, check_integer
+from glyphmatch.threads import blocks
 
 _IMAGES_PER_BLOCK = 1024
 
@@ -41,8 +42,7 @@ class TupleCodes(Embedding):
         dtype = torch.uint8 if size <= 8 else torch.int64
         shape = (len(images), -(-len(self.permutation) // size))
         codes = torch.zeros(shape, dtype=dtype, device=images.device)
-        for start in range(0, len(images), _IMAGES_PER_BLOCK):
-            block = slice(start, start + _IMAGES_PER_BLOCK)
+        for block in blocks(len(images), _IMAGES_PER_BLOCK):
             ink = (images[block].flatten(1) >= self.threshold).view(torch.uint8)
             for bit in range(size):
                 members = self.permutation[bit::size]

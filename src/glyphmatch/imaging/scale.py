@@ -10,6 +10,7 @@ from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.tensors import value_range
+from glyphmatch.threads import blocks
 
 # Beside training pixels this bright, a batch that stays within 0-1 is on another scale.
 _PLAINLY_ABOVE_ONE = 8
@@ -43,8 +44,7 @@ class PixelScale:
             return images.to(torch.uint8)
         values = images.reshape(-1)
         levels = torch.empty_like(values, dtype=torch.uint8)
-        for start in range(0, len(values), _VALUES_PER_BLOCK):
-            block = slice(start, start + _VALUES_PER_BLOCK)
+        for block in blocks(len(values), _VALUES_PER_BLOCK):
             levels[block] = (values[block].double() * (255 / self.pixel_max)).round_()
         return levels.view(images.shape)
 

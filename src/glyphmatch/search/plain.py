@@ -5,6 +5,7 @@ from torch import Tensor
 
 from glyphmatch.search import keys
 from glyphmatch.search.route import Route
+from glyphmatch.threads import blocks
 
 
 def _unequal_positions(queries: Tensor, references: Tensor) -> Tensor:
@@ -36,10 +37,10 @@ class PlainRoute(Route):
     def nearest(self, queries: Tensor, k: int) -> Tensor:
         step = self._references_per_block(len(queries))
         best = None
-        for start in range(0, len(self.references), step):
-            block = self.references[start : start + step]
+        for rows in blocks(len(self.references), step):
+            block = self.references[rows]
             distances = _DISTANCES[self.metric](queries[:, : self.width], block[:, : self.width])
-            best = keys.merge(best, keys.pack(distances, start), k)
+            best = keys.merge(best, keys.pack(distances, rows.start), k)
         assert best is not None
         return best
 

@@ -6,6 +6,7 @@ from torch import Tensor
 from glyphmatch.search import keys
 from glyphmatch.search.cuda import memory
 from glyphmatch.search.route import Route
+from glyphmatch.threads import blocks
 
 _MOST_QUERIES = 1 << 16
 _MERGE_BYTES_PER_KEY = 48
@@ -34,9 +35,9 @@ class StreamingRoute(Route):
         references = self.references
         step = max(1, memory.scratch_bytes(self._device) // references.shape[1])
         best = None
-        for start in range(0, len(references), step):
-            found = self._nearest_in_part(references[start : start + step], queries, k)
-            best = keys.merge(best, found + start, k)
+        for rows in blocks(len(references), step):
+            found = self._nearest_in_part(references[rows], queries, k)
+            best = keys.merge(best, found + rows.start, k)
         assert best is not None
         return best
 
