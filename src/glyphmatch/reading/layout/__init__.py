@@ -1,0 +1,1 @@
+"""Layout analysis: where a page's lines, table cells and form fields are."""

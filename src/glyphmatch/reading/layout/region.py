@@ -1,0 +1,40 @@
+"""A piece of a page, cut out for the recogniser."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from glyphmatch.imaging.decode import Grey
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom; the last two lie just outside, as in Pillow's `crop`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """One line segment, table cell or form field."""
+
+    image: Grey = field(repr=False)
+    """Dark writing on light paper, roughly level, of any size."""
+    to_page: NDArray[np.float64] = field(repr=False)
+    """3 x 3. Takes (x, y, 1) in the image to the upright page; (0, 0) is a pixel's corner."""
+
+    @classmethod
+    def whole(cls, grey: Grey) -> Self:
+        return cls(grey, np.eye(3))
+
+    @property
+    def box(self) -> Box:
+        """The region's bounding box on the page."""
+        height, width = self.image.shape
+        return self.box_of((0, 0, width, height))
+
+    def box_of(self, box: tuple[float, float, float, float]) -> Box:
+        """The bounding box on the page of a box in the image."""
+        left, top, right, bottom = box
+        corners = self.to_page @ [[left, right, right, left], [top, top, bottom, bottom], [1] * 4]
+        xs, ys = (corners[:2] / corners[2]).clip(0).tolist()
+        left, top = round(min(xs)), round(min(ys))
+        return left, top, max(round(max(xs)), left + 1), max(round(max(ys)), top + 1)
