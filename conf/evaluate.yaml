@@ -1,4 +1,4 @@
-# The options, their types and their defaults are in glyphmatch/cli/schema.py.
+# The options, their types and their defaults are in glyphmatch/cli/evaluate/schema.py.
 defaults:
   - evaluate_schema
   - dataset: mnist_sample
@@ -19,7 +19,7 @@ hydra:
     dir: multirun/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
   callbacks:
     sweep:
-      _target_: glyphmatch.cli.sweep.SweepStart
+      _target_: glyphmatch.cli.evaluate.sweep.SweepStart
   help:
     template: |
       usage: glyphmatch evaluate [-m] [NAME=VALUE ...]

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from glyphmatch.locks import sole_writer
+from glyphmatch._utils.locks import sole_writer
 
 
 def test_no_update_is_lost_and_nothing_is_left_behind(tmp_path):

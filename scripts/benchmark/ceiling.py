@@ -5,12 +5,12 @@ import torch
 from numba import njit
 from timing import settled
 
+from glyphmatch._utils.tensors import aligned_zeros
+from glyphmatch._utils.threads import run_all
 from glyphmatch.search.cpu import layout, tiles
 from glyphmatch.search.cpu.references import ReferenceLayout
 from glyphmatch.search.cpu.tiles import tile
 from glyphmatch.search.route import padded_width
-from glyphmatch.tensors import aligned_zeros
-from glyphmatch.threads import run_all
 
 _OPERATIONS = {"l2": tiles.SQUARES, "l1": tiles.DIFFERENCES, "match": 2}
 _TILES = 200_000

@@ -15,7 +15,7 @@ from timing import best_of, timed
 from torch import Tensor
 
 from glyphmatch import Index
-from glyphmatch.devices import resolve_device, synchronize
+from glyphmatch._utils.devices import resolve_device, synchronize
 
 KS = (1, 28)
 # How many times faster than the fastest exact baseline, by metric and k.

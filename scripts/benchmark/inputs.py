@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from glyphmatch.data.named import load_dataset
-from glyphmatch.embeddings.choice import make_embedding
+from glyphmatch.embeddings.registry import make_embedding
 
 Bytes = NDArray[np.uint8]
 

@@ -14,7 +14,7 @@ from inputs import Bytes
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from glyphmatch.threads import blocks, run_all
+from glyphmatch._utils.threads import blocks, run_all
 
 Indices = NDArray[np.integer]
 Search = Callable[[Bytes, int], Indices]

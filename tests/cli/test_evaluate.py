@@ -6,7 +6,7 @@ import pytest
 import torch
 from dataset_files import noisy_classes, save_npz
 
-from glyphmatch.cli.evaluate import config_folder
+from glyphmatch.cli.evaluate.command import config_folder
 from glyphmatch.cli.main import main
 from glyphmatch.data.named import DATASETS
 from glyphmatch.models.presets import MODELS

@@ -2,7 +2,7 @@ from statistics import fmean, stdev
 
 import pytest
 
-from glyphmatch.cli import job
+from glyphmatch.cli.evaluate import job
 
 SMALL = "dataset.max_images=600 figures=false"
 

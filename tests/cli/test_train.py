@@ -12,8 +12,7 @@ import pytest
 from PIL import Image
 from strokes import symbols, write_sheet
 
-from glyphmatch import load, read
-from glyphmatch.cli import training
+from glyphmatch import load, read, training
 from glyphmatch.cli.main import main
 from glyphmatch.models.presets import MODELS
 from glyphmatch.reading.default import default_digits

@@ -6,7 +6,7 @@ import torch
 from search_cases import METRICS, assert_exact
 
 from glyphmatch import Index
-from glyphmatch.embeddings.choice import make_embedding
+from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.search.cuda import memory
 
 pytestmark = pytest.mark.cuda

@@ -5,8 +5,8 @@ from PIL import Image, ImageDraw
 from strokes import symbols
 
 from glyphmatch import KNNClassifier, SVMClassifier
-from glyphmatch.embeddings.choice import make_embedding
 from glyphmatch.embeddings.gradients import ROW_LENGTH
+from glyphmatch.embeddings.registry import make_embedding
 
 both_embeddings = pytest.mark.parametrize("name", ["deskewed", "gradients"])
 

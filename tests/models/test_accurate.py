@@ -11,12 +11,12 @@ from strokes import symbols
 
 from glyphmatch import AccurateClassifier, GlyphmatchError, Index, load, save
 from glyphmatch.embeddings.gradients import ROW_LENGTH, Gradients
-from glyphmatch.embeddings.outline import OutlineLength
 from glyphmatch.evaluation.calibration import calibration
-from glyphmatch.models.class_totals import ClassTotals
-from glyphmatch.models.confidence import Calibration, Evidence
-from glyphmatch.models.copies import SAME_PICTURE, search_past_copies
-from glyphmatch.models.ridge import ridge_weights, ridge_weights_and_discord
+from glyphmatch.models.accurate.class_totals import ClassTotals
+from glyphmatch.models.accurate.confidence import Calibration, Evidence
+from glyphmatch.models.accurate.duplicates import SAME_PICTURE, search_past_duplicates
+from glyphmatch.models.accurate.outline import OutlineLength
+from glyphmatch.models.accurate.ridge import ridge_weights, ridge_weights_and_discord
 
 BLANK = np.zeros((1, 28, 28), np.uint8)
 
@@ -58,7 +58,7 @@ def test_any_number_of_copies_is_searched_past(device):
     distinct = generator.integers(0, 256, (5, 40), dtype=np.uint8)
     kinds = generator.permutation(np.repeat(np.arange(4), [1, 5, 40, 300]))
     index = Index(distinct[kinds], device=device)
-    found = search_past_copies(index, torch.tensor(distinct, device=device), 3)
+    found = search_past_duplicates(index, torch.tensor(distinct, device=device), 3)
     assert found.copies.tolist() == [1, 5, 40, 300, 0]
     assert found.latest.tolist() == [*(np.flatnonzero(kinds == n)[-1] for n in range(4)), -1]
     for query, rows in zip(distinct, found.rows.tolist(), strict=True):

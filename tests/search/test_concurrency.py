@@ -8,8 +8,8 @@ import torch
 from search_cases import METRICS, assert_exact, brute_force
 
 from glyphmatch import Index
+from glyphmatch._utils.threads import run_all
 from glyphmatch.search.cpu import block, route
-from glyphmatch.threads import run_all
 
 ROWS = np.random.default_rng(0).integers(0, 4, (3100, 200), dtype=np.uint8)
 REFERENCES, QUERIES = ROWS[100:], ROWS[:100]

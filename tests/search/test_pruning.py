@@ -5,11 +5,11 @@ import pytest
 from search_cases import METRICS, assert_exact, brute_force
 
 from glyphmatch import Index
+from glyphmatch._utils.torch_threads import torch_threads
 from glyphmatch.search.cpu import block, route
+from glyphmatch.search.cpu.lower_bounds import Folding
 from glyphmatch.search.cpu.projection import Projection
-from glyphmatch.search.cpu.summaries import Folding
 from glyphmatch.search.cpu.tiles import DIFFERENCES, SQUARES
-from glyphmatch.torch_threads import torch_threads
 
 
 @pytest.fixture(autouse=True)

@@ -1,1 +1,1 @@
-"""The command line: the only code that knows Hydra or argparse."""
+"""The command line, with one module or package for each command."""

@@ -57,7 +57,10 @@ def _dispatch(command: str, arguments: list[str]) -> int:
 
         print(f"glyphmatch {version('glyphmatch')}")
         return 0
-    module = import_module(f"glyphmatch.cli.{check_choice('The command', command, COMMANDS)}")
+    check_choice("The command", command, COMMANDS)
+    module = import_module(
+        f"glyphmatch.cli.{'evaluate.command' if command == 'evaluate' else command}"
+    )
     return int(module.main(arguments))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TextIO
 
+from glyphmatch._utils.spreadsheets import write_csv
 from glyphmatch.reading.results import Character, PageReading, line_text
-from glyphmatch.spreadsheets import write_csv
 
 _EDGES = ("left", "top", "right", "bottom")
 _RUNNER_UP_COLUMNS = [f"runner_up_{rank}{part}" for rank in (1, 2, 3) for part in ("", "_share")]

@@ -17,7 +17,7 @@ def main(argv: list[str]) -> int:
     if not (options.output or options.add_to):
         parser.error("give -o FILE for a new model, or --add-to FILE to extend one")
 
-    from glyphmatch.cli.training import train
+    from glyphmatch.training import train
 
     train(options)
     return 0

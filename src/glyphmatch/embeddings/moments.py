@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
 
+from glyphmatch._utils.threads import blocks
+from glyphmatch._utils.torch_threads import run_all_on
 from glyphmatch.embeddings.base import Embedding
-from glyphmatch.threads import blocks
-from glyphmatch.torch_threads import run_all_on
 
 SIDE = 28
 

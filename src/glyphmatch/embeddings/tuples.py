@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.errors import GlyphmatchError, check_integer
-from glyphmatch.threads import blocks
 
 _IMAGES_PER_BLOCK = 1024
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from glyphmatch.spreadsheets import write_csv
+from glyphmatch._utils.spreadsheets import write_csv
 
 
 def printable(value: Any) -> str:

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from glyphmatch._utils.devices import synchronize
 from glyphmatch.data.splits import Split
-from glyphmatch.devices import synchronize
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.confusion import Confusion, check_class_count
 from glyphmatch.models.base import Classifier, Decision

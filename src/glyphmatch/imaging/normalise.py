@@ -5,9 +5,9 @@ from math import sqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import kernel
+from glyphmatch._utils.jit import kernel
+from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.imaging.framing import SIDE, Framing
-from glyphmatch.threads import blocks, run_all
 
 Images = NDArray[np.uint8]
 Plane = NDArray[np.float32]

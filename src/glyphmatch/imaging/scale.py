@@ -8,9 +8,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.tensors import value_range
+from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.tensors import value_range
-from glyphmatch.threads import blocks
 
 # Beside training pixels this bright, a batch that stays within 0-1 is on another scale.
 _PLAINLY_ABOVE_ONE = 8

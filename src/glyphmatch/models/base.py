@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch.devices import resolve_device
+from glyphmatch._utils.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError, NotFittedError
 from glyphmatch.imaging.framing import SIDE, Framing
 from glyphmatch.imaging.scale import PixelScale

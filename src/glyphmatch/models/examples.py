@@ -8,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.tensors import GrowingTensor, new_zeros
 from glyphmatch.embeddings.base import Embedding, Pixels
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.inputs import as_labels, check_same_kind
 from glyphmatch.search.index import Index, Progress, check_k
-from glyphmatch.tensors import GrowingTensor, new_zeros
 
 
 class ExampleClassifier(Classifier):

@@ -13,8 +13,8 @@ import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from glyphmatch.atomic import write_atomically
-from glyphmatch.devices import resolve_device
+from glyphmatch._utils.atomic import write_atomically
+from glyphmatch._utils.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.framing import NORMALISATION, Framing
 from glyphmatch.imaging.scale import PixelScale

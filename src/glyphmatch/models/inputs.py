@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.tensors import as_tensor
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.tensors import as_tensor
 
 
 def as_images(values: Any, fitted_shape: tuple[int, int] | None = None) -> Tensor:

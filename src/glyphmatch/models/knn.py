@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.embeddings.base import Embedding
-from glyphmatch.embeddings.choice import make_embedding
+from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.models.base import Decision
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.vote import count_votes

@@ -5,11 +5,11 @@ from math import log2
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import GlyphmatchError, check_integer
 from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.search.index import Progress
-from glyphmatch.threads import blocks
 
 MAX_TUPLE_SIZE = 32
 _FEWEST_TUPLES = 6

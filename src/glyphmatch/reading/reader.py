@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from glyphmatch.devices import resolve_device
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch._utils.tensors import as_tensor, value_range
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.cutout import cut_out
 from glyphmatch.imaging.decode import Grey, read_pages, to_grey
@@ -22,7 +23,6 @@ from glyphmatch.reading.results import Answer, Box, Character, PageReading, Read
 from glyphmatch.reading.segment import find_characters
 from glyphmatch.reading.spaces import word_starts
 from glyphmatch.reading.stems import settle_stems
-from glyphmatch.tensors import as_tensor, value_range
 
 Model = Classifier | str | PathLike[str] | None
 

@@ -14,8 +14,8 @@ from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.framing import SIDE
 from glyphmatch.models.accurate import AccurateClassifier
+from glyphmatch.models.accurate.confidence import strangeness
 from glyphmatch.models.base import Classifier, Decision
-from glyphmatch.models.confidence import strangeness
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.reading.results import Answer
 from glyphmatch.search.index import Index

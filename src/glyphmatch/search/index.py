@@ -8,7 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from glyphmatch.devices import resolve_device
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch._utils.tensors import GrowingTensor, as_tensor, copy_rows, new_zeros, value_range
+from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
 from glyphmatch.search import keys
 from glyphmatch.search.cuda import KernelError
@@ -16,8 +18,6 @@ from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.cuda.streaming import StreamingRoute
 from glyphmatch.search.route import METRICS, Route, padded_width
 from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
-from glyphmatch.tensors import GrowingTensor, as_tensor, copy_rows, new_zeros, value_range
-from glyphmatch.threads import blocks
 
 # The widest rows whose squared distance fits an int32.
 MAX_WIDTH = 32_768

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.search import keys
 from glyphmatch.search.route import Route
-from glyphmatch.threads import blocks
 
 
 def _unequal_positions(queries: Tensor, references: Tensor) -> Tensor:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.tensors import new_zeros
 from glyphmatch.search.plain import PlainRoute
 from glyphmatch.search.route import Route
-from glyphmatch.tensors import new_zeros
 
 BACKENDS = ("auto", "plain")
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch._utils.tensors import as_tensor
 from glyphmatch.data.files.labels import clean_labels
 from glyphmatch.data.idx import MAX_BYTES
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.scale import PixelScale
-from glyphmatch.tensors import as_tensor
 
 MAX_IMAGES = 2_000_000
 

@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.base import Pixels
-from glyphmatch.embeddings.choice import make_embedding
+from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import GlyphmatchError, check_integer
 from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.search.index import MAX_WIDTH, Progress
-from glyphmatch.threads import blocks
 
 _FAINTEST_INK = 32
 _MOST_CLASSES = 1000

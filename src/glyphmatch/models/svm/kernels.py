@@ -8,7 +8,7 @@ whose share can rise has a larger residual than a row whose share can fall.
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import kernel
+from glyphmatch._utils.jit import kernel
 
 # LLVM vectorises an integer maximum but no float argmax. Positive floats order as their bits do,
 # so a search takes the maximum of the bits, with the row number in place of the lowest ones.

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.torch_threads import run_all_on, torch_threads
 from glyphmatch.models.svm.rows import Rows
 from glyphmatch.models.svm.solver import solve
-from glyphmatch.torch_threads import run_all_on, torch_threads
 
 
 def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -> dict[str, Tensor]:

@@ -6,13 +6,13 @@ from threading import Event
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import Bytes, Rows
+from glyphmatch.search.cpu.lower_bounds import LowerBounds
 from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
 from glyphmatch.search.cpu.sieve import CHUNK, new_sieve
-from glyphmatch.search.cpu.summaries import Summaries
-from glyphmatch.threads import blocks
 
 _BYTES_COMPARED_BETWEEN_INTERRUPTS = 5 * 10**9
 
@@ -24,7 +24,7 @@ class Snapshot:
     operation: int
     width: int
     rows: Rows
-    summaries: Summaries | None
+    summaries: LowerBounds | None
     summary_rows: Rows
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import kernel
+from glyphmatch._utils.jit import kernel
+from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
-from glyphmatch.tensors import aligned_zeros
 
 Bytes = NDArray[np.uint8]
 

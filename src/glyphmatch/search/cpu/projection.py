@@ -16,12 +16,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch.compiled import kernel
+from glyphmatch._utils.jit import kernel
+from glyphmatch._utils.tensors import aligned_zeros
+from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, Bytes, Rows
 from glyphmatch.search.cpu.tiles import PANEL, SQUARES, distance, tile, tile_height
-from glyphmatch.tensors import aligned_zeros
-from glyphmatch.torch_threads import one_thread
 
 _SAMPLE_ROWS = 2048
 _RANGE_ROWS = 256

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from glyphmatch._utils.tensors import GrowingTensor, aligned_zeros
+from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, NO_TERMS, Bytes, Rows
 from glyphmatch.search.cpu.tiles import SQUARES
-from glyphmatch.tensors import GrowingTensor, aligned_zeros
-from glyphmatch.threads import blocks, run_all
 
 _BYTES_PER_BLOCK = 1 << 19
 

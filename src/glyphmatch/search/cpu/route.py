@@ -8,14 +8,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.search.cpu.block import Snapshot, search_block
 from glyphmatch.search.cpu.layout import Bytes
+from glyphmatch.search.cpu.lower_bounds import FEWEST_REFERENCES, NARROWEST_ROWS, LowerBounds
 from glyphmatch.search.cpu.references import ReferenceLayout
 from glyphmatch.search.cpu.sieve import CHUNK
-from glyphmatch.search.cpu.summaries import FEWEST_REFERENCES, NARROWEST_ROWS, Summaries
 from glyphmatch.search.cpu.tiles import DIFFERENCES, PANEL, SQUARES
 from glyphmatch.search.route import Route
-from glyphmatch.threads import blocks, run_all
 
 # Queries of one block share each reference that is fetched, but must stay in cache themselves.
 _BYTES_PER_QUERY_BLOCK = 2 << 20
@@ -31,7 +31,7 @@ class NumbaRoute(Route):
 
     def __init__(self, metric: str, references: Tensor, width: int) -> None:
         self._layout = ReferenceLayout({"l2": SQUARES, "l1": DIFFERENCES}.get(metric, 1), width)
-        self._summaries: Summaries | None = None
+        self._summaries: LowerBounds | None = None
         self._pairs_asked = 0
         self._preparing = Lock()
         super().__init__(metric, references, width)
@@ -75,7 +75,7 @@ class NumbaRoute(Route):
                 self._layout, self._summaries = ReferenceLayout(planes, self.width), None
         operation, rows = self._layout.operation, self._layout.of(references)
         if self._needs_new_summaries():
-            self._summaries = Summaries(operation, references, self.width)
+            self._summaries = LowerBounds(operation, references, self.width)
         summary_rows = self._summaries.of_references(references) if self._summaries else rows
         return Snapshot(operation, self.width, rows, self._summaries, summary_rows)
 

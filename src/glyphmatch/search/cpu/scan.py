@@ -8,7 +8,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import lean_kernel
+from glyphmatch._utils.jit import lean_kernel
 from glyphmatch.search.cpu.layout import Rows
 from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
 from glyphmatch.search.cpu.sieve import (

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import lean_kernel
+from glyphmatch._utils.jit import lean_kernel
 from glyphmatch.search.keys import NO_KEY
 
 

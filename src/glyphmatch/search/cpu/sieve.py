@@ -9,7 +9,8 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch.compiled import inlined, lean_kernel
+from glyphmatch._utils.jit import inlined, lean_kernel
+from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu.layout import Rows
 from glyphmatch.search.cpu.tiles import (
     PANEL,
@@ -20,7 +21,6 @@ from glyphmatch.search.cpu.tiles import (
     prefetch,
     tile,
 )
-from glyphmatch.tensors import aligned_zeros
 
 CHUNK = 256
 

@@ -9,12 +9,12 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from glyphmatch._utils.tensors import GrowingTensor
 from glyphmatch.search.cuda import scan
 from glyphmatch.search.cuda.features import int8_features
 from glyphmatch.search.cuda.language import NEAREST, OPTIONS, as_keys, keep_least_keys, loop
 from glyphmatch.search.cuda.race import fastest_tile
 from glyphmatch.search.cuda.tiles import ProductTile, Tiles
-from glyphmatch.tensors import GrowingTensor
 
 # A score is a distance less the query's term. A column adds at most this to one for L2.
 _COLUMN_SCORE = 128**2 + 2 * 127 * 128

@@ -7,7 +7,7 @@ from time import perf_counter
 import torch
 from torch import Tensor
 
-from glyphmatch.devices import synchronize
+from glyphmatch._utils.devices import synchronize
 from glyphmatch.search.cuda.tiles import ProductTile
 
 _RUNS = 3

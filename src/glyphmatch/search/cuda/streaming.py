@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.search import keys
 from glyphmatch.search.cuda import memory
 from glyphmatch.search.route import Route
-from glyphmatch.threads import blocks
 
 _MOST_QUERIES = 1 << 16
 _MERGE_BYTES_PER_KEY = 48

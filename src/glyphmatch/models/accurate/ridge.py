@@ -5,9 +5,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
+from glyphmatch._utils.torch_threads import run_all_on
 from glyphmatch.embeddings.gradients import ROW_LENGTH
-from glyphmatch.threads import blocks
-from glyphmatch.torch_threads import run_all_on
 
 # Of the Gaussian kernel, on squared distances between gradient rows.
 _DECAY = 1.5 / ROW_LENGTH**2

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import Bytes, Rows
 from glyphmatch.search.cpu.projection import Projection
 from glyphmatch.search.cpu.references import Derived, ReferenceLayout
 from glyphmatch.search.cpu.scan import Bound
 from glyphmatch.search.route import padded_width
-from glyphmatch.tensors import aligned_zeros
 
 # Below these, a summary saves too little.
 NARROWEST_ROWS = 160
@@ -29,7 +29,7 @@ class Folding:
             np.bitwise_xor(out[:, : part.shape[1]], part, out=out[:, : part.shape[1]])
 
 
-class Summaries:
+class LowerBounds:
     """Of one index's references, and of its queries as they come."""
 
     def __init__(self, operation: int, references: Bytes, width: int) -> None:

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from glyphmatch.threads import blocks
-from glyphmatch.torch_threads import one_thread
+from glyphmatch._utils.threads import blocks
+from glyphmatch._utils.torch_threads import one_thread
 
 _ROWS_PER_BLOCK = {"cpu": 256, "cuda": 32_768}
 

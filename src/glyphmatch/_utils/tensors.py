@@ -9,8 +9,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.threads import blocks, run_all
 
 # torch lacks most operations on these.
 _WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import torch
 
-from glyphmatch.threads import run_all
+from glyphmatch._utils.threads import run_all
 
 Item = TypeVar("Item")
 

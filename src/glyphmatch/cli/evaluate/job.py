@@ -9,11 +9,11 @@ from typing import cast
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 
-from glyphmatch.cli.schema import Config, DatasetConfig, FileConfig, KNNConfig, ModelConfig
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch.cli.evaluate.schema import Config, DatasetConfig, FileConfig, KNNConfig, ModelConfig
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.named import load_dataset
 from glyphmatch.data.splits import Split, make_split
-from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
 from glyphmatch.evaluation.report import Report, Run
 from glyphmatch.evaluation.studies import evaluate

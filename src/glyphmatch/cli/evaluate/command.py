@@ -13,9 +13,9 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from glyphmatch.cli import schema
-from glyphmatch.cli.overrides import plain_errors, tidy_arguments
-from glyphmatch.cli.sweep import Sweep
+from glyphmatch.cli.evaluate import schema
+from glyphmatch.cli.evaluate.overrides import plain_errors, tidy_arguments
+from glyphmatch.cli.evaluate.sweep import Sweep
 from glyphmatch.errors import GlyphmatchError
 
 
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> int:
     # Launchers pickle this function, with `sweep`, and may call it in another process.
     @hydra.main(config_path=str(config_folder()), config_name="evaluate", **_version_options())
     def task(config: DictConfig) -> None:
-        from glyphmatch.cli.job import run_job
+        from glyphmatch.cli.evaluate.job import run_job
 
         job = HydraConfig.get()
         folder = Path(job.runtime.output_dir)
@@ -50,14 +50,14 @@ def main(argv: list[str]) -> int:
 
 def config_folder() -> Path:
     """conf/, which a wheel carries inside the package and a checkout beside src/."""
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
 
 
 def _version_options() -> dict[str, Any]:
     if hydra.__version__.startswith("1.3."):
         return {"version_base": "1.3"}
-    return {"execution_whitelist": ["glyphmatch.cli.sweep.SweepStart"]}
+    return {"execution_whitelist": ["glyphmatch.cli.evaluate.sweep.SweepStart"]}
 
 
 @contextmanager

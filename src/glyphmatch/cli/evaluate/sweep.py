@@ -19,9 +19,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
-from glyphmatch.atomic import write_atomically
+from glyphmatch._utils.atomic import write_atomically
+from glyphmatch.cli.evaluate.overrides import plain_errors
 from glyphmatch.cli.main import one_sentence
-from glyphmatch.cli.overrides import plain_errors
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.summary import JobRecord, summarise
 

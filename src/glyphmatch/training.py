@@ -6,14 +6,14 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch._utils.locks import sole_writer
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, read_labelled
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.named import DATASETS, SAMPLE, load_dataset
-from glyphmatch.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.figures.samples import draw_samples
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES
-from glyphmatch.locks import sole_writer
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.files import is_model_file, load, save

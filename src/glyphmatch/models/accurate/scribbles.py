@@ -14,7 +14,7 @@ from glyphmatch.embeddings.moments import SIDE
 from glyphmatch.search.index import Index
 
 _COUNT = 2000
-# A few tangles happen to look like characters, so no single one counts for much.
+# A few scribbles happen to look like characters, so no single one counts for much.
 _NEAREST = 20
 _TEXTURE_SCALE = 2 / 3
 _PAGE, _MARGIN = 4 * SIDE, SIDE // 2
@@ -22,10 +22,10 @@ _CORNERS = (5, 22)
 _FINEST_PEN, _BROADEST_PEN = 3, 24
 
 
-def distance_to_tangles(rows: Tensor, backend: str) -> Tensor:
-    """(n,) the mean squared distance from each gradient row to its nearest tangles.
+def distance_to_scribbles(rows: Tensor, backend: str) -> Tensor:
+    """(n,) the mean squared distance from each gradient row to its nearest scribbles.
 
-    The densest tangle of all, a perfectly even texture, stands for noise.
+    The densest scribble of all, a perfectly even texture, stands for noise.
     """
     to_drawn = _index(rows.device, backend).search(rows, _NEAREST)[0].double().mean(dim=1)
     along_texture = rows.sum(dim=1, dtype=torch.int32).double() / sqrt(rows.shape[1])
@@ -38,11 +38,11 @@ def distance_to_tangles(rows: Tensor, backend: str) -> Tensor:
 def _index(device: torch.device, backend: str) -> Index:
     # Unlike default_rng's, this stream is the same in every NumPy, and saved models rely on it.
     generator = np.random.RandomState(0)
-    images = np.stack([_tangle(generator, is_rounded=n % 2 == 1) for n in range(_COUNT)])
+    images = np.stack([_scribble(generator, is_rounded=n % 2 == 1) for n in range(_COUNT)])
     return Index(Gradients()(torch.from_numpy(images)), "l2", device, backend=backend)
 
 
-def _tangle(generator: np.random.RandomState, is_rounded: bool) -> NDArray[np.uint8]:
+def _scribble(generator: np.random.RandomState, is_rounded: bool) -> NDArray[np.uint8]:
     points = generator.uniform(size=(generator.randint(*_CORNERS), 2))
     for _ in range(2 if is_rounded else 0):
         points = points.repeat(2, axis=0)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.gradients import ROW_LENGTH
 from glyphmatch.search.index import Index
-from glyphmatch.threads import blocks
 
 # The squared distance that rounding can put between a picture and itself, shifted or not.
 SAME_PICTURE = ROW_LENGTH**2 // 1000
@@ -15,7 +15,7 @@ SAME_PICTURE = ROW_LENGTH**2 // 1000
 _RESULTS_PER_BLOCK = 1 << 21
 
 
-class PastCopies(NamedTuple):
+class PastDuplicates(NamedTuple):
     copies: Tensor
     """(n,) how many stored rows are copies of each query."""
     latest: Tensor
@@ -25,25 +25,25 @@ class PastCopies(NamedTuple):
     """(n, k) the nearest other rows. Where the index runs out, its farthest row is repeated."""
 
 
-def search_past_copies(index: Index, queries: Tensor, k: int, spare: int = 4) -> PastCopies:
+def search_past_duplicates(index: Index, queries: Tensor, k: int, spare: int = 4) -> PastDuplicates:
     """Searches for `spare` more rows than k, and again for more where all of those are copies."""
     depth = min(k + spare, len(index))
     parts = [
-        _split_at_copies(*index.search(queries[block], depth), k)
+        _split_at_duplicates(*index.search(queries[block], depth), k)
         for block in blocks(len(queries), max(1, _RESULTS_PER_BLOCK // depth))
     ]
-    found = PastCopies(*map(torch.cat, zip(*parts, strict=True)))
+    found = PastDuplicates(*map(torch.cat, zip(*parts, strict=True)))
     is_crowded = found.copies > spare
     if depth < len(index) and is_crowded.any():
         distinct, inverse = torch.unique(queries[is_crowded], dim=0, return_inverse=True)
-        deeper = search_past_copies(index, distinct, k, 8 * spare)
+        deeper = search_past_duplicates(index, distinct, k, 8 * spare)
         for field, deeper_field in zip(found, deeper, strict=True):
             field[is_crowded] = deeper_field[inverse]
     return found
 
 
-def _split_at_copies(distances: Tensor, rows: Tensor, k: int) -> PastCopies:
+def _split_at_duplicates(distances: Tensor, rows: Tensor, k: int) -> PastDuplicates:
     is_copy = distances <= SAME_PICTURE
     copies, latest = is_copy.sum(dim=1), rows.where(is_copy, -1).amax(dim=1)
     places = (copies[:, None] + torch.arange(k, device=rows.device)).clamp_(max=rows.shape[1] - 1)
-    return PastCopies(copies, latest, distances.gather(1, places), rows.gather(1, places))
+    return PastDuplicates(copies, latest, distances.gather(1, places), rows.gather(1, places))

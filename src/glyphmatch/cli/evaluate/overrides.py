@@ -17,7 +17,7 @@ from omegaconf.errors import (
     ValidationError,
 )
 
-from glyphmatch.cli.schema import FileConfig, ModelConfig
+from glyphmatch.cli.evaluate.schema import FileConfig, ModelConfig
 from glyphmatch.errors import GlyphmatchError
 
 _SWEEP_FLAGS = ("-m", "--multirun")

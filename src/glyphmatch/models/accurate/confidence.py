@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.embeddings.gradients import ROW_LENGTH
-from glyphmatch.models.copies import SAME_PICTURE
-from glyphmatch.models.tangles import distance_to_tangles
-from glyphmatch.torch_threads import one_thread
+from glyphmatch.models.accurate.duplicates import SAME_PICTURE
+from glyphmatch.models.accurate.scribbles import distance_to_scribbles
 
 # What is believed of the cues' weights before any example is left out.
 _PRIOR_WEIGHTS = (0.0, 7.5, 0.0, 0.0, 1.0, -0.6)
@@ -50,12 +50,12 @@ class Evidence(NamedTuple):
 
 
 def strangeness(queries: Tensor, nearest: Tensor, backend: str = "auto") -> Tensor:
-    """The squared distance to the nearest example, over that to the nearest tangles.
+    """The squared distance to the nearest example, over that to the nearest scribbles.
 
     Noise and scribbles have edges every way in every place, which puts them fairly near to all
     characters, but nearer still to other scribbles.
     """
-    ratios = nearest / distance_to_tangles(queries, backend)
+    ratios = nearest / distance_to_scribbles(queries, backend)
     return ratios.clamp_(max=_STRANGEST).where(queries.amax(dim=1) > 0, _STRANGEST)
 
 

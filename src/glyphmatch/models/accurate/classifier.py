@@ -8,20 +8,20 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.tensors import as_tensor
+from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.embeddings.gradients import Gradients
-from glyphmatch.embeddings.outline import OutlineLength
 from glyphmatch.errors import check_integer
+from glyphmatch.models.accurate.class_totals import ClassTotals
+from glyphmatch.models.accurate.confidence import Calibration, Evidence, best_and_lead, strangeness
+from glyphmatch.models.accurate.duplicates import SAME_PICTURE, search_past_duplicates
+from glyphmatch.models.accurate.outline import OutlineLength
+from glyphmatch.models.accurate.ridge import ridge_weights, ridge_weights_and_discord
 from glyphmatch.models.base import Decision
-from glyphmatch.models.class_totals import ClassTotals
-from glyphmatch.models.confidence import Calibration, Evidence, best_and_lead, strangeness
-from glyphmatch.models.copies import SAME_PICTURE, search_past_copies
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.inputs import as_images
-from glyphmatch.models.ridge import ridge_weights, ridge_weights_and_discord
 from glyphmatch.search.index import Progress
-from glyphmatch.tensors import as_tensor
-from glyphmatch.threads import blocks
 
 # A lead under this is a close call, which many more neighbours then settle...
 _CLEAR_LEAD = 0.45
@@ -160,7 +160,7 @@ class AccurateClassifier(ExampleClassifier):
         evidence = self._evidence(images, queries, distances, rows, self._search)
         is_stored = distances[:, 0] <= SAME_PICTURE
         if is_stored.any():
-            latest = search_past_copies(self.index_, queries[is_stored], 1).latest
+            latest = search_past_duplicates(self.index_, queries[is_stored], 1).latest
             evidence.votes[is_stored] = evidence.discord[is_stored] = 0
             evidence.votes[is_stored, self._targets_of(latest)] = 1
         return self.calibration_.probabilities(evidence)
@@ -210,7 +210,7 @@ class AccurateClassifier(ExampleClassifier):
         size = min(max(fewest, int(count * _CALIBRATION_SHARE)), most, count)
         sample = torch.from_numpy(np.random.default_rng(0).choice(count, size, replace=False))
         queries, truth = self.index_.references[sample].to(self.device_), self._targets_of(sample)
-        found = search_past_copies(self.index_, queries, self._voters(count))
+        found = search_past_duplicates(self.index_, queries, self._voters(count))
         images = self.images_[sample]
         evidence = self._evidence(images, queries, found.distances, found.rows, self._search_others)
         own = self._totals.projections_without(queries, self._codes.rows[sample], found.copies)
@@ -221,5 +221,5 @@ class AccurateClassifier(ExampleClassifier):
         self.calibration_, self._calibrated_at = Calibration.fit(fair, truth[is_fair]), count
 
     def _search_others(self, queries: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        found = search_past_copies(self.index_, queries, k)
+        found = search_past_duplicates(self.index_, queries, k)
         return found.distances, found.rows

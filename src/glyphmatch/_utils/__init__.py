@@ -1,0 +1,1 @@
+"""Private helpers that any package may use: threads, tensors, compiling, devices and files."""

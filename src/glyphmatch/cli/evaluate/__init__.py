@@ -1,0 +1,1 @@
+"""`glyphmatch evaluate`: the only code that knows Hydra."""
