@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from glyphmatch.cli.read_formats import Source
     from glyphmatch.reading.reader import Reader
     from glyphmatch.reading.report import Report
-    from glyphmatch.reading.results import PageReading
+    from glyphmatch.reading.results import Page
 
 _EXAMPLES = """examples:
   glyphmatch read photo.jpg
@@ -99,14 +99,14 @@ class _Batch:
         self.report = report
         self.has_failed = False
 
-    def pages(self, paths: list[Path]) -> Iterator[tuple[Source, PageReading]]:
+    def pages(self, paths: list[Path]) -> Iterator[tuple[Source, Page]]:
         for path in paths:
             try:
                 yield from self.pages(_images_in(path)) if path.is_dir() else self._pages_of(path)
             except (GlyphmatchError, OSError) as error:
                 self._fail(one_sentence(error))
 
-    def _pages_of(self, path: Path) -> Iterator[tuple[Source, PageReading]]:
+    def _pages_of(self, path: Path) -> Iterator[tuple[Source, Page]]:
         from glyphmatch.cli.read_formats import Source
         from glyphmatch.imaging.decode import read_pages
 

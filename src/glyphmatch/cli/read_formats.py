@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from glyphmatch._utils.spreadsheets import write_csv
-from glyphmatch.reading.results import Character, PageReading, line_text
+from glyphmatch.reading.results import Character, Page
 
 _EDGES = ("left", "top", "right", "bottom")
 _RUNNER_UP_COLUMNS = [f"runner_up_{rank}{part}" for rank in (1, 2, 3) for part in ("", "_share")]
@@ -21,7 +21,7 @@ class Source:
         return self.file if self.page == 1 else f"{self.file}, page {self.page}"
 
 
-Pages = Iterable[tuple[Source, PageReading]]
+Pages = Iterable[tuple[Source, Page]]
 
 
 def _write_text(pages: Pages, stream: TextIO) -> None:
@@ -33,8 +33,7 @@ def _write_json(pages: Pages, stream: TextIO) -> None:
     stream.write("[")
     for number, (source, page) in enumerate(pages):
         lines = [
-            {"text": line_text(line), "characters": [_described(c) for c in line]}
-            for line in page.lines
+            {"text": line.text, "characters": [_described(c) for c in line]} for line in page.lines
         ]
         size = {"width": page.width, "height": page.height}
         described = vars(source) | size | {"text": page.text, "lines": lines}
@@ -62,7 +61,7 @@ def _write_csv(pages: Pages, stream: TextIO) -> None:
         write_csv(stream, _rows(source, page))
 
 
-def _rows(source: Source, page: PageReading) -> Iterator[list[Any]]:
+def _rows(source: Source, page: Page) -> Iterator[list[Any]]:
     for number, line in enumerate(page.lines, 1):
         word = 1
         for character in line:

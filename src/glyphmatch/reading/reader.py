@@ -1,6 +1,7 @@
 """Reading hand-printed characters from a picture."""
 
 from collections.abc import Collection, Iterator
+from math import prod
 from os import PathLike
 from typing import Any
 
@@ -18,8 +19,10 @@ from glyphmatch.imaging.page import Page
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.files import load
-from glyphmatch.reading.recogniser import Recogniser
-from glyphmatch.reading.results import Answer, Box, Character, PageReading, Reading
+from glyphmatch.reading.layout.region import Box
+from glyphmatch.reading.recogniser import Answer, Recogniser
+from glyphmatch.reading.results import Character, Document, Line, Word, enclosing
+from glyphmatch.reading.results import Page as PageReading
 from glyphmatch.reading.segment import find_characters
 from glyphmatch.reading.spaces import word_starts
 from glyphmatch.reading.stems import settle_stems
@@ -34,7 +37,7 @@ def read(
     charset: Collection[str] | None = None,
     min_confidence: float = 0.0,
     device: str | torch.device = "cpu",
-) -> Reading:
+) -> Document:
     """The separate hand-printed characters in an image, as text and one by one.
 
     Args:
@@ -52,7 +55,7 @@ def read(
         '1'
     """
     reader = Reader(model, charset=charset, min_confidence=min_confidence, device=device)
-    return Reading([reader.read_page(page) for page in _pages_of(image)])
+    return Document([reader.read_page(page) for page in _pages_of(image)])
 
 
 class Reader:
@@ -77,7 +80,7 @@ class Reader:
         for line, starts in zip(lines, word_starts(lines), strict=True):
             settled = settle_stems(line, [answers[mark] for mark in line], self.recogniser.labels)
             boxes = map(page.view.box_of, line)
-            characters.append(list(map(self._character, settled, boxes, starts)))
+            characters.append(_line(list(map(self._character, settled, boxes, starts))))
         return PageReading(grey.shape[1], grey.shape[0], characters)
 
     def find(self, grey: Grey) -> tuple[Page, list[list[Mark]], dict[Mark, Answer]]:
@@ -93,7 +96,18 @@ class Reader:
 
     def _character(self, answer: Answer, box: Box, space_before: bool) -> Character:
         text = answer.label if answer.confidence >= self.min_confidence else "?"
-        return Character(**vars(answer), text=text, box=box, space_before=space_before)
+        known = {name: value for name, value in vars(answer).items() if name != "plausibility"}
+        return Character(**known, text=text, box=box, space_before=space_before)
+
+
+def _line(characters: list[Character]) -> Line:
+    groups: list[list[Character]] = []
+    for character in characters:
+        if character.space_before or not groups:
+            groups.append([])
+        groups[-1].append(character)
+    words = [Word(group, prod(c.confidence for c in group)) for group in groups]
+    return Line(words, prod(w.confidence for w in words), enclosing(w.box for w in words))
 
 
 def _classifier(model: Model, device: str | torch.device) -> Classifier:

@@ -1,6 +1,7 @@
 """Any fitted classifier as a source of answers, confidences and runners-up for cut-outs."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +18,6 @@ from glyphmatch.models.accurate import AccurateClassifier
 from glyphmatch.models.accurate.confidence import strangeness
 from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.reading.results import Answer
 from glyphmatch.search.index import Index
 
 _RUNNERS_UP, _EXAMPLES = 3, 5
@@ -30,6 +30,17 @@ _DISTORTIONS = [
 # Keeps the best of a charset's labels doubtful where the model supports none of them.
 _OUTSIDE_CHARSET = 0.05
 _LEAST_SUPPORT, _USUAL_STRANGENESS, _LOGS_PER_STRANGENESS = 0.03, 0.2, 3.0
+
+
+@dataclass(frozen=True)
+class Answer:
+    label: str
+    confidence: float
+    plausibility: float
+    """How much it looks like any one character, even if the model cannot tell which."""
+    runners_up: list[tuple[str, float]]
+    examples: list[int]
+    image: Grey
 
 
 class _Opinion(NamedTuple):

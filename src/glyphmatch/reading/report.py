@@ -11,7 +11,7 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.page import scaled
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.reading.reader import Reader
-from glyphmatch.reading.results import Character, PageReading
+from glyphmatch.reading.results import Character, Page
 
 _PREVIEW_SIDE, _CROP_SIDE = 1400, 96
 _DOUBTFUL_BY_DEFAULT = 0.8
@@ -28,7 +28,7 @@ class Report:
         self._rows: list[tuple[float, str]] = []
         self._failures: list[str] = []
 
-    def add_page(self, name: str, grey: Grey, page: PageReading) -> None:
+    def add_page(self, name: str, grey: Grey, page: Page) -> None:
         boxes = []
         for line_number, line in enumerate(page.lines, 1):
             for position, character in enumerate(line, 1):

@@ -1,54 +1,167 @@
-"""What was read."""
+"""What was read: a document of pages, lines, words and characters."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import prod
+from typing import Literal, Self, overload
 
 from glyphmatch.imaging.decode import Grey
+from glyphmatch.reading.layout.region import Box, Region
 
-Box = tuple[int, int, int, int]
+DOUBTFUL_BELOW = 0.9
+"""A value with a lower confidence should be checked by a person."""
+
+Layout = Literal["lines", "field", "table", "form"]
 
 
 @dataclass(frozen=True)
-class Answer:
+class Character:
+    text: str
+    """The label, or "?" below the least confidence asked for."""
     label: str
     confidence: float
     """From 0 to 1."""
-    plausibility: float = field(repr=False)
-    """How much it looks like any one character, even if the model cannot tell which."""
-    runners_up: list[tuple[str, float]]
+    box: Box
+    """Left, top, right and bottom, in pixels of the upright page: `page.crop(box)` in Pillow."""
+    space_before: bool = False
+    runners_up: list[tuple[str, float]] = field(default_factory=list)
     """Up to three other labels, best first, each with its share of the model's support."""
-    examples: list[int]
-    """The stored examples behind the answer, nearest first, as rows of the model's `images_`."""
-    image: Grey = field(repr=False, compare=False)
+    examples: list[int] = field(default_factory=list)
+    """The numbers of the stored examples behind the answer, nearest first."""
+    image: Grey | None = field(default=None, repr=False, compare=False)
     """The character as the model saw it."""
 
 
 @dataclass(frozen=True)
-class Character(Answer):
-    text: str
-    """The label, or "?" below the least confidence asked for."""
-    box: Box
-    """Left, top, right and bottom, in pixels of the upright page: `page.crop(box)` in Pillow."""
-    space_before: bool
-
-
-@dataclass(frozen=True)
-class PageReading:
-    width: int
-    height: int
-    lines: list[list[Character]]
-
-    @property
-    def characters(self) -> list[Character]:
-        return [character for line in self.lines for character in line]
+class Word:
+    characters: list[Character]
+    confidence: float
+    """That the whole word is right, from 0 to 1."""
 
     @property
     def text(self) -> str:
-        return "\n".join(map(line_text, self.lines))
+        return "".join(character.text for character in self.characters)
+
+    @property
+    def box(self) -> Box:
+        return enclosing(character.box for character in self.characters)
 
 
 @dataclass(frozen=True)
-class Reading:
-    pages: list[PageReading]
+class Line(Sequence[Character]):
+    """A line of writing, or the value of a cell or field. It is a sequence of its characters."""
+
+    words: list[Word]
+    confidence: float
+    """That the whole line is right; with no words, that nothing is written there."""
+    box: Box
+    region: Region | None = field(default=None, repr=False, compare=False)
+    """What the recogniser was given, which is also what it learns a correction from."""
+
+    @classmethod
+    def joined(cls, lines: Sequence[Self]) -> Self:
+        """The segments of a row as one line, with a space between them."""
+        written = [line for line in lines if line.words] or lines
+        if len(lines) == 1:
+            return lines[0]
+        words: list[Word] = []
+        for word in (word for line in written for word in line.words):
+            first, *rest = word.characters
+            words.append(Word([replace(first, space_before=bool(words)), *rest], word.confidence))
+        confidence = prod(line.confidence for line in lines)
+        return cls(words, confidence, enclosing(line.box for line in written))
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+    @cached_property
+    def characters(self) -> list[Character]:
+        return [character for word in self.words for character in word.characters]
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.confidence < DOUBTFUL_BELOW
+
+    def masked(self, min_confidence: float) -> Self:
+        """With "?" for the text of each character under this confidence."""
+
+        def mask(character: Character) -> Character:
+            is_shown = character.confidence >= min_confidence
+            return character if is_shown else replace(character, text="?")
+
+        words = [Word(list(map(mask, word.characters)), word.confidence) for word in self.words]
+        return replace(self, words=words)
+
+    @overload
+    def __getitem__(self, index: int) -> Character: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Character]: ...
+    def __getitem__(self, index: int | slice) -> Character | list[Character]:
+        return self.characters[index]
+
+    def __iter__(self) -> Iterator[Character]:
+        return iter(self.characters)
+
+    def __len__(self) -> int:
+        return len(self.characters)
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: list[list[Line]]
+    """Rows of equal length, in which an empty cell is a line with no words."""
+    box: Box
+
+
+@dataclass(frozen=True)
+class Page:
+    width: int
+    height: int
+    """Of the upright page."""
+    lines: list[Line] = field(default_factory=list)
+    """Under the layout "field" there is exactly one, perhaps with no words."""
+    tables: list[Table] = field(default_factory=list)
+    fields: dict[str, Line] = field(default_factory=dict)
+    layout: Layout = "lines"
+    """How the page was read, which decides how it is exported."""
+    quarter_turns: int = 0
+    """`numpy.rot90(image, quarter_turns)` is the upright page."""
+    file: str = ""
+    number: int = 1
+    """The page's number in its file, from 1."""
+
+    @property
+    def values(self) -> list[Line]:
+        """Every line, cell and field."""
+        cells = [cell for table in self.tables for row in table.rows for cell in row]
+        return [*self.lines, *cells, *self.fields.values()]
+
+    @property
+    def characters(self) -> list[Character]:
+        return [character for value in self.values for character in value]
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)
+
+    def masked(self, min_confidence: float) -> Self:
+        """With "?" for the text of each character under this confidence."""
+        if not min_confidence:
+            return self
+        tables = [
+            Table([[cell.masked(min_confidence) for cell in row] for row in table.rows], table.box)
+            for table in self.tables
+        ]
+        lines = [line.masked(min_confidence) for line in self.lines]
+        fields = {name: value.masked(min_confidence) for name, value in self.fields.items()}
+        return replace(self, lines=lines, tables=tables, fields=fields)
+
+
+@dataclass(frozen=True)
+class Document:
+    pages: list[Page]
 
     @property
     def characters(self) -> list[Character]:
@@ -63,8 +176,9 @@ class Reading:
         return self.text
 
     def __repr__(self) -> str:
-        return f"Reading({self.text!r})"
+        return f"Document({self.text!r})"
 
 
-def line_text(line: list[Character]) -> str:
-    return "".join(" " * character.space_before + character.text for character in line)
+def enclosing(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)

@@ -10,7 +10,7 @@ from statistics import median
 import numpy as np
 
 from glyphmatch.imaging.marks import Mark
-from glyphmatch.reading.results import Answer
+from glyphmatch.reading.recogniser import Answer
 
 # Under this share, the model has reasons of its own, such as a user's correction.
 _LEAST_SHARE = 0.07
