@@ -8,6 +8,8 @@ from typing import Any, TypeVar, cast
 from numba import njit
 from numba.core import event
 
+from glyphmatch._utils.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _uncached: list[Callable[..., Any]] = []
@@ -29,12 +31,15 @@ def inlined(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options.update(nogil=True, error_model="numpy")
+    # Machine code is linked by name, so each variant of a closure needs a name of its own.
+    for cell in function.__closure__ or ():
+        function.__qualname__ += f"_{cell.cell_contents}"
+    dispatcher = njit(nogil=True, error_model="numpy", **options)(function)
     try:
-        return cast(Function, njit(cache=True, **options)(function))
+        dispatcher._cache = KernelCache(function)
     except RuntimeError:  # No folder is writable, so each process compiles for itself.
         _uncached.append(function)
-        return cast(Function, njit(**options)(function))
+    return cast(Function, dispatcher)
 
 
 @cache
