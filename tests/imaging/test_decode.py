@@ -1,12 +1,13 @@
 import sys
 
 import numpy as np
+import pypdfium2 as pdfium
 import pytest
 from PIL import Image, ImageOps
 
 from glyphmatch import GlyphmatchError
 from glyphmatch.imaging import decode
-from glyphmatch.imaging.decode import read_pages
+from glyphmatch.imaging.decode import is_image, read_pages
 
 PIXELS = np.full((48, 64), 255, np.uint8)
 PIXELS[8:40, 8:16] = PIXELS[32:40, 8:32] = 0
@@ -33,7 +34,8 @@ def assert_shows(path, *expected):
     [("PNG", mode) for mode in ("1", "L", "LA", "P", "RGB", "RGBA")]
     + [("TIFF", mode) for mode in ("1", "CMYK", "F", "I")]
     + [("JPEG", mode) for mode in ("L", "RGB", "CMYK")]
-    + [("BMP", "P"), ("WEBP", "RGB"), ("GIF", "P")],
+    + [("BMP", "P"), ("WEBP", "RGB"), ("GIF", "P")]
+    + [(kind, "RGB") for kind in ("AVIF", "JPEG2000", "PCX", "QOI", "SGI", "TGA")],
 )
 def test_formats_and_modes_under_any_name(saved, kind, mode):
     assert_shows(saved(PICTURE.convert(mode), kind), PIXELS)
@@ -74,7 +76,7 @@ def test_every_page_of_a_tiff_but_one_frame_of_an_animation(saved):
     assert_shows(saved(PICTURE.convert("RGB"), "MPO", **more), PIXELS)
 
 
-@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP"])
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "BMP", "WEBP", "AVIF", "PDF"])
 def test_damage_never_escapes_as_another_error(saved, kind):
     path, rng = saved(PICTURE, kind), np.random.default_rng(0)
     whole, refused = path.read_bytes(), 0
@@ -101,3 +103,82 @@ def test_heic_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
     (tmp_path / "photo.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(50))
     with pytest.raises(GlyphmatchError, match="pip install pillow-heif"):
         next(read_pages(tmp_path / "photo.jpg"))
+
+
+SHEET = PICTURE.resize((1024, 768), Image.Resampling.NEAREST)
+
+
+@pytest.mark.parametrize("dpi", [72, 150, 300])
+def test_a_scanned_pdf_keeps_its_pixels(saved, dpi):
+    pages = [SHEET.convert("1"), SHEET.rotate(90, expand=True).convert("1")]
+    path = saved(pages[0], "PDF", save_all=True, append_images=pages[1:], resolution=dpi)
+    assert is_image(path)
+    assert_shows(path, *(np.asarray(page.convert("L")) for page in pages))
+
+
+def test_a_fine_scan_is_reduced_and_a_drawing_gets_200_dpi(saved, tmp_path):
+    fine = saved(SHEET.resize((2400, 1800)), "PDF", resolution=600)
+    assert next(read_pages(fine)).shape == (900, 1200)
+    document = pdfium.PdfDocument.new()
+    document.new_page(360, 720)
+    document.new_page(14_400, 7200)
+    document.save(tmp_path / "blank.pdf")
+    assert [page.shape for page in read_pages(tmp_path / "blank.pdf")] == [
+        (2000, 1000),
+        (2500, 5000),
+    ]
+
+
+def test_pdf_pages_are_drawn_one_at_a_time_and_within_the_limit(saved, monkeypatch):
+    monkeypatch.setattr(decode, "MAX_PIXELS", 1_000_000)
+    pages = read_pages(
+        saved(SHEET, "PDF", save_all=True, append_images=[SHEET.resize((2000,) * 2)])
+    )
+    assert next(pages).shape == (768, 1024)
+    with pytest.raises(GlyphmatchError, match="limit"):
+        next(pages)
+
+
+@pytest.mark.parametrize(("kind", "options"), [("PDF", {}), ("TIFF", {"compression": "tiff_lzw"})])
+def test_a_truncated_file_of_pages_is_called_damaged(saved, kind, options):
+    path = saved(PICTURE, kind, save_all=True, append_images=[PICTURE] * 4, **options)
+    whole = path.read_bytes()
+    for length in range(20, len(whole) - 20, 17):
+        path.write_bytes(whole[:length])
+        with pytest.raises(GlyphmatchError, match="damaged"):
+            list(read_pages(path))
+
+
+@pytest.mark.parametrize(("size", "dpi"), [((64, 24), (204, 102)), ((32, 48), (200, 400))])
+@pytest.mark.parametrize("mode", ["1", "L"])
+def test_a_fax_gets_square_pixels(saved, size, dpi, mode):
+    fax = PICTURE.resize(size, Image.Resampling.NEAREST).convert(mode)
+    assert_shows(saved(fax, "TIFF", dpi=dpi), PIXELS)
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "PDF"])
+def test_dither_becomes_grey_but_plain_black_and_white_stays_sharp(saved, kind):
+    page = next(read_pages(saved(SHEET.point(lambda v: 40 + v * 0.6).convert("1"), kind)))
+    assert np.mean((page > 115) == (np.asarray(SHEET) > 127)) > 0.995
+    assert np.array_equal(next(read_pages(saved(SHEET.convert("1"), kind))), SHEET)
+
+
+@pytest.mark.parametrize(
+    ("ink", "paper"),
+    [(ink, "white") for ink in ("yellow", "cyan", "lime", "orange", "red")]
+    + [("blue", "yellow"), ("black", "pink"), ("blue", "black")],
+)
+def test_any_pen_stands_out_from_its_paper(saved, ink, paper):
+    page = next(read_pages(saved(ImageOps.colorize(PICTURE, ink, paper), "PNG"))).astype(int)
+    assert (page[0, 0] - page[10, 10]) * (-1 if paper == "black" else 1) > 90
+
+
+def test_writing_shows_through_a_highlighter(saved):
+    marked = ImageOps.colorize(PICTURE, "black", "white")
+    marked.paste(ImageOps.colorize(PICTURE, "black", "yellow").crop((0, 0, 20, 48)))
+    assert np.array_equal(next(read_pages(saved(marked, "PNG"))) > 100, PIXELS > 100)
+
+
+def test_postscript_is_not_handed_to_another_program(saved):
+    with pytest.raises(GlyphmatchError, match="not an image"):
+        next(read_pages(saved(PICTURE, "EPS")))

@@ -7,6 +7,7 @@ from torch.nn.functional import avg_pool2d, grid_sample
 from glyphmatch._utils.threads import blocks
 from glyphmatch._utils.torch_threads import run_all_on
 from glyphmatch.embeddings.base import Embedding
+from glyphmatch.imaging.polarity import has_dark_ink
 
 SIDE = 28
 
@@ -16,7 +17,6 @@ _REACH = 2.1
 _SLANT_REMOVED = 0.75
 _STEEPEST_SLANT = 1.0
 # From the darkest pixel to the lightest. A character cropped tight has much ink on its rim.
-_LIGHT_RIM = 0.7
 _VARIANCE_OF_A_PIXEL = 1 / 12
 # Larger images are sampled more finely and averaged, so that no thin stroke is stepped over.
 _SIDE_SAMPLED_ONCE = 40
@@ -55,12 +55,9 @@ def _redraw(images: Tensor) -> Tensor:
 
 
 def _light_on_dark(images: Tensor) -> Tensor:
-    """float32, inverted where an image is mostly light and its rim plainly so."""
+    """float32, inverted where the ink is dark."""
     values = images.float()
-    darkest, lightest = values.amin(dim=(1, 2)), values.amax(dim=(1, 2))
-    rim = torch.cat([values[:, 0], values[:, -1], values[:, :, 0], values[:, :, -1]], dim=1)
-    is_light = rim.mean(dim=1) > darkest.lerp(lightest, _LIGHT_RIM)
-    is_light &= values.mean(dim=(1, 2)) > darkest.lerp(lightest, 0.5)
+    is_light = has_dark_ink(values)
     return values.sub_(255.0 * is_light[:, None, None]).abs_()
 
 

@@ -1,98 +1,127 @@
-"""Image files as upright grey pages."""
+"""Image files and PDFs as upright grey pages."""
 
+import re
 import struct
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from io import BufferedReader
-from itertools import count
+from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from glyphmatch.errors import GlyphmatchError
 
 Grey = NDArray[Any]
 """Of uint8, which OpenCV's type hints do not keep track of."""
 
+Pictures = Generator[Image.Image, None, None]
+
 MAX_PIXELS = 120_000_000
+
+Image.init()
+# Pillow only identifies these, or hands them to outside programs.
+_NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
+_FORMATS = tuple(name for name in Image.ID if name not in _NOT_DECODED)
+_PAGED_FORMATS = ("TIFF", "DCX")
+
 IMAGE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp", ".gif"}
-    | {".heic", ".heif", ".pbm", ".pgm", ".ppm"}
+    {suffix for suffix, name in Image.registered_extensions().items() if name in _FORMATS}
+    | {".heic", ".heif", ".pdf"}
 )
 
-# Named, because Pillow would hand some other formats to outside programs.
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
-_TIFF_SUBFILE_TYPE, _TIFF_THUMBNAIL = 254, 1
+_TIFF_THUMBNAIL = 1
 _TOO_LARGE = f"has more than the limit of {MAX_PIXELS:,} pixels; shrink or crop it."
 # What Pillow's decoders raise on a damaged file.
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, struct.error)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError)
+_DAMAGE_WARNING = re.compile("truncated|corrupt", re.IGNORECASE)
+_FEWEST_DITHER_DOTS, _DITHER_DOT_SHARE, _DITHER_BLUR = 200, 0.15, 1.5
 
 
 def read_pages(path: str | PathLike[str]) -> Iterator[Grey]:
-    """Each page of a TIFF, or the one picture of another format, whatever the file's extension."""
+    """Each page of a PDF or TIFF, or the one picture of another format, decoded when asked for.
+
+    The format is told from the file's content, whatever its extension.
+    """
+    return (to_grey(picture, str(path)) for picture in read_pictures(path))
+
+
+def read_pictures(path: str | PathLike[str]) -> Iterator[Image.Image]:
+    """Like `read_pages`, but upright Pillow images in their own colours."""
     with Path(path).open("rb") as file:
-        with _explained(path):
-            image = Image.open(file, formats=_formats_for(file, path))
-        for number in count():
-            with _explained(path):
-                if number and not _turn_to(image, number):
+        pictures = _pdf_pages(file, path) if _is_pdf(file) else _frames(file, path)
+        with closing(pictures):
+            while True:
+                with _explained(path):
+                    picture = next(pictures, None)
+                if picture is None:
                     return
-                if number and image.getexif().get(_TIFF_SUBFILE_TYPE, 0) & _TIFF_THUMBNAIL:
-                    continue
-                image.draft("L", None)  # A JPEG then skips its colour planes.
-                page = to_grey(image, str(path))
-            yield page
+                yield picture
 
 
 def is_image(path: Path) -> bool:
-    """Whether a file has an image's extension, or opens as one in spite of its name."""
+    """Whether a file has the extension of an image or a PDF, or is one in spite of its name."""
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return True
     with suppress(GlyphmatchError, OSError), path.open("rb") as file, _explained(path):
-        Image.open(file, formats=_formats_for(file, path))
-        return True
+        return _is_pdf(file) or bool(Image.open(file, formats=_formats_for(file, path)))
     return False
 
 
 def to_grey(image: Image.Image, name: str = "The image") -> Grey:
     """The image as its viewer would see it: upright, and on a ground that shows its ink."""
-    if image.width * image.height > MAX_PIXELS:
-        raise GlyphmatchError(f"{name} {_TOO_LARGE}")
-    image = ImageOps.exif_transpose(image)
+    image = _upright(image, name)
     if image.mode.startswith(("I", "F")):
         return _stretched(np.asarray(image, np.float32))
     if image.has_transparency_data:
-        return _flattened(image.convert("RGBA"))
-    return np.asarray(image.getchannel("L") if image.mode == "LAB" else image.convert("L"))
+        image = _flattened(image.convert("RGBA"))
+    if image.mode in ("1", "L", "LAB"):
+        grey = np.asarray(image.getchannel("L") if image.mode == "LAB" else image.convert("L"))
+    else:
+        grey = _colours_as_ink(image if image.mode == "RGB" else image.convert("RGB"))
+    return cv2.GaussianBlur(grey, (0, 0), _DITHER_BLUR) if _is_dithered(grey) else grey
 
 
-def _stretched(levels: NDArray[np.float32]) -> Grey:
-    """Deep images seldom use their whole range, so their brightest level becomes white."""
-    levels = np.nan_to_num(levels, posinf=0).clip(min=0)
-    levels *= 255 / (levels.max() or 1)
-    return levels.round().astype(np.uint8)
+def _is_pdf(file: BufferedReader) -> bool:
+    return file.peek(1024).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
 
 
-def _flattened(image: Image.Image) -> Grey:
-    grey, alpha = image.convert("L"), image.getchannel("A")
-    if alpha.getextrema()[0] == 255:
-        return np.asarray(grey)
-    shown = np.cumsum(grey.histogram(mask=alpha))
-    low, middle, high = np.searchsorted(shown, shown[-1] * np.array([0.001, 0.5, 0.999]))
-    is_sheet = high - low > 32 and np.mean(np.asarray(alpha)) > 128
-    # A clear margin continues the sheet; bare strokes need a ground that is unlike them.
-    ground = int(middle) if is_sheet else 255 * int(middle < 170)
-    return np.asarray(Image.composite(grey, Image.new("L", image.size, ground), alpha))
+def _pdf_pages(file: BufferedReader, path: str | PathLike[str]) -> Pictures:
+    from glyphmatch.imaging.pdf import PasswordError, render_pages
+
+    try:
+        yield from render_pages(file, MAX_PIXELS)
+    except PasswordError:
+        raise GlyphmatchError(f"{path} needs a password; save a copy without one.") from None
+
+
+def _frames(file: BufferedReader, path: str | PathLike[str]) -> Pictures:
+    # At a TIFF's broken list of pages Pillow only warns, and would repeat the page before.
+    with warnings.catch_warnings(record=True, action="always") as complaints:
+        image = Image.open(file, formats=_formats_for(file, path))
+        count = getattr(image, "n_frames", 1) if image.format in _PAGED_FORMATS else 1
+    if image.format == "TIFF" and any(_DAMAGE_WARNING.search(str(c.message)) for c in complaints):
+        raise OSError("its list of pages is cut short")
+    for number in range(count):
+        if number:
+            image.seek(number)
+            if image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
+                continue
+        picture = _upright(image, str(path))
+        picture.load()
+        yield picture.copy() if count > 1 else picture
 
 
 def _formats_for(file: BufferedReader, path: str | PathLike[str]) -> tuple[str, ...]:
-    if not file.peek(12)[4:].startswith(_HEIC_BRANDS):
+    head = file.peek(32)[:32]
+    if not head[4:].startswith(_HEIC_BRANDS) or b"avif" in head:
         return _FORMATS
     try:
         from pillow_heif import register_heif_opener
@@ -104,14 +133,74 @@ def _formats_for(file: BufferedReader, path: str | PathLike[str]) -> tuple[str, 
     return ("HEIF",)
 
 
-def _turn_to(image: Image.Image, page: int) -> bool:
-    if image.format != "TIFF":
+def _upright(image: Image.Image, name: str) -> Image.Image:
+    """Turned as its Exif says, and with square pixels, which a fax does not have."""
+    across, down = map(float, image.info.get("dpi", (1, 1)))
+    aspect = across / down if 0 < across < inf and 0 < down < inf else 1.0
+    stretch = max(aspect, 1 / aspect)
+    if not 1.5 < stretch < 4.5:
+        stretch = 1
+    if image.width * image.height * stretch > MAX_PIXELS:
+        raise GlyphmatchError(f"{name} {_TOO_LARGE}")
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation != 1:
+        image = ImageOps.exif_transpose(image)
+    if stretch == 1:
+        return image
+    grows_taller = (aspect > 1) != (orientation in (5, 6, 7, 8))
+    width, height = image.size
+    size = (width, round(height * stretch)) if grows_taller else (round(width * stretch), height)
+    if image.mode == "1":  # Dither is plain to see only before the stretch.
+        image = Image.fromarray(to_grey(Image.fromarray(np.asarray(image))))
+    image = image.resize(size, Image.Resampling.BILINEAR)
+    image.info.pop("dpi", None)
+    return image
+
+
+def _stretched(levels: NDArray[np.float32]) -> Grey:
+    """Deep images seldom use their whole range, so their brightest level becomes white."""
+    levels = np.nan_to_num(levels, posinf=0).clip(min=0)
+    levels *= 255 / (levels.max() or 1)
+    return levels.round().astype(np.uint8)
+
+
+def _flattened(image: Image.Image) -> Image.Image:
+    colours, alpha = image.convert("RGB"), image.getchannel("A")
+    if alpha.getextrema()[0] == 255:
+        return colours
+    shown = np.cumsum(image.convert("L").histogram(mask=alpha))
+    low, middle, high = np.searchsorted(shown, shown[-1] * np.array([0.001, 0.5, 0.999]))
+    is_sheet = high - low > 32 and np.mean(np.asarray(alpha)) > 128
+    # A clear margin continues the sheet; bare strokes need a ground that is unlike them.
+    ground = int(middle) if is_sheet else 255 * int(middle < 170)
+    return Image.composite(colours, Image.new("RGB", image.size, (ground,) * 3), alpha)
+
+
+def _colours_as_ink(image: Image.Image) -> Grey:
+    """Halfway from luma to the channel that is least like the paper's.
+
+    By luma alone a yellow pen is nearly white; by that channel alone a highlighter hides writing.
+    """
+    luma: Grey = np.asarray(image.convert("L"))
+    sample = image.resize((32, 32), Image.Resampling.NEAREST)
+    paper = np.sort(np.asarray(sample).reshape(-1, 3), axis=0)[32 * 32 // 2]
+    paper_luma = Image.new("RGB", (1, 1), tuple(paper.tolist())).convert("L").getpixel((0, 0))
+    darker, lighter = np.zeros_like(luma), np.zeros_like(luma)
+    for band, level in zip(image.split(), paper, strict=True):
+        channel = np.asarray(band)
+        darker = cv2.max(darker, cv2.subtract(np.full_like(channel, level), channel))
+        lighter = cv2.max(lighter, cv2.subtract(channel, np.full_like(channel, level)))
+    extreme = cv2.addWeighted(lighter, 1, darker, -1, cast(int, paper_luma))
+    return cv2.addWeighted(luma, 0.5, extreme, 0.5, 0)
+
+
+def _is_dithered(grey: Grey) -> bool:
+    """Whether the picture is black and white, with much of the rarer of the two in lone dots."""
+    if not np.isin(grey[::13, ::13], (0, 255)).all():
         return False
-    try:
-        image.seek(page)
-    except EOFError:
-        return False
-    return True
+    dots = np.count_nonzero(cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S), alpha=0.25) == 255)
+    white = np.count_nonzero(grey)
+    return bool(dots > max(_FEWEST_DITHER_DOTS, _DITHER_DOT_SHARE * min(white, grey.size - white)))
 
 
 @contextmanager
@@ -124,8 +213,6 @@ def _explained(path: str | PathLike[str]) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise GlyphmatchError(f"{path} {_TOO_LARGE}") from None
     except UnidentifiedImageError:
-        raise GlyphmatchError(
-            f"{path} is not a PNG, JPEG, TIFF, BMP, WebP or HEIC image."
-        ) from None
-    except _DAMAGE as error:
+        raise GlyphmatchError(f"{path} is not an image or a PDF, or is damaged.") from None
+    except (*_DAMAGE, struct.error) as error:
         raise GlyphmatchError(f"{path} is damaged: {str(error).strip().rstrip('.')}.") from error

@@ -1,12 +1,12 @@
 """How characters sit in a model's images."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from torch import Tensor
+from glyphmatch.imaging.polarity import mostly_dark_ink
 
 SIDE = 28
 """Cut-out characters and normalised images are this many pixels square."""
@@ -29,7 +29,7 @@ class Framing:
     dark_ink: bool = False
 
     @classmethod
-    def measure(cls, images: "Tensor") -> Self:
+    def measure(cls, images: Tensor) -> Self:
         """The typical framing of uint8 images (n, height, width), from an even sample of them."""
         step = max(1, min(images.numel() // _SAMPLE_PIXELS, len(images) // 16))
         sample = images[::step].cpu().numpy()
@@ -37,7 +37,7 @@ class Framing:
         if min(sample.shape[1:]) < 2 or not (inked := high > low).any():
             return cls()
         ink = (sample[inked] - low[inked, None, None]) / (high - low)[inked, None, None]
-        if dark_ink := bool(ink[:, [0, -1]][:, :, [0, -1]].mean() > 0.5):
+        if dark_ink := mostly_dark_ink(ink):
             ink = 1 - ink
         heights, widths = ((ink.max(axis=axis) > 0.3).sum(axis=1) for axis in (2, 1))
         spans = np.maximum(heights, widths)

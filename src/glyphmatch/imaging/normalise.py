@@ -1,6 +1,6 @@
 """One size, centre and stroke width for every character."""
 
-from math import sqrt
+from math import prod, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from glyphmatch._utils.jit import kernel
 from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.imaging.framing import SIDE, Framing
+from glyphmatch.imaging.polarity import has_dark_ink
 
 Images = NDArray[np.uint8]
 Plane = NDArray[np.float32]
 
 _STANDARD = Framing()
 _IMAGES_PER_TASK = 1024
+_PIXELS_PER_BLOCK = 1 << 18
 # Shares of the way from the ground to the strongest ink.
 _OUTLINE_LEVEL, _GROUND_LEVEL, _FULL_LEVEL = 0.3, 0.08, 0.85
 _FULL_OVER_MEAN = 1.15
@@ -26,13 +28,16 @@ def normalise(
 ) -> Images:
     """Redraw images (n, any height, any width) of one character each, in the given framing.
 
-    Ink is taken to be light, except in an image whose border is nearly all light.
+    Each image may have light ink or dark.
     """
     images = np.require(images, np.uint8, ["C", "W"])
     redrawn = np.zeros((len(images), *shape), np.uint8)
     extent, stroke = float(framing.extent), float(framing.stroke)
+    is_dark = np.zeros(len(images), np.bool_)
+    for rows in blocks(len(images), max(1, _PIXELS_PER_BLOCK // prod(images.shape[1:]))):
+        is_dark[rows] = has_dark_ink(images[rows]).numpy()
     run_all(
-        lambda rows: _redraw(images[rows], extent, stroke, redrawn[rows]),
+        lambda rows: _redraw(images[rows], is_dark[rows], extent, stroke, redrawn[rows]),
         blocks(len(images), _IMAGES_PER_TASK),
     )
     return 255 - redrawn if framing.dark_ink else redrawn
@@ -46,7 +51,9 @@ def frame_glyph(grey: Images) -> Images:
 
 
 @kernel
-def _redraw(images: Images, extent: float, stroke: float, redrawn: Images) -> None:
+def _redraw(
+    images: Images, is_dark: NDArray[np.bool_], extent: float, stroke: float, redrawn: Images
+) -> None:
     _, height, width = redrawn.shape
     ink = np.empty(images.shape[1:], np.float32)
     halfway = np.empty((height, images.shape[2]), np.float32)
@@ -54,7 +61,7 @@ def _redraw(images: Images, extent: float, stroke: float, redrawn: Images) -> No
     plane = np.empty((height + 2, width + 2), np.float32)
     spare = np.zeros((height + 2, width + 2), np.float32)
     for number in range(len(images)):
-        if not _lift_ink(images[number], ink):
+        if not _lift_ink(images[number], is_dark[number], ink):
             continue
         span = _place(ink, extent, halfway, plane)
         _saturate(plane)
@@ -68,7 +75,7 @@ def _redraw(images: Images, extent: float, stroke: float, redrawn: Images) -> No
 
 
 @kernel
-def _lift_ink(image: Images, ink: Plane) -> bool:
+def _lift_ink(image: Images, is_dark: bool, ink: Plane) -> bool:
     """Fill `ink` with 0 for the ground to 1 for the strongest ink. False if the image is flat."""
     height, width = image.shape
     levels, lifted = image.reshape(-1), ink.reshape(-1)
@@ -77,14 +84,12 @@ def _lift_ink(image: Images, ink: Plane) -> bool:
         low, high = min(low, levels[at]), max(high, levels[at])
     if low == high:
         return False
-    light = dark = light_sum = dark_sum = 0
+    count = total = 0
     for y in range(height):
         for x in range(0, width, 1 if y == 0 or y == height - 1 else max(width - 1, 1)):
-            if image[y, x] > (low + high) / 2:
-                light, light_sum = light + 1, light_sum + image[y, x]
-            else:
-                dark, dark_sum = dark + 1, dark_sum + image[y, x]
-    ground, full = (light_sum / light, low) if light > 4 * dark else (dark_sum / dark, high)
+            if (image[y, x] > (low + high) / 2) == is_dark:
+                count, total = count + 1, total + image[y, x]
+    ground, full = total / count if count else low, low if is_dark else high
     gain, offset = np.float32(1 / (full - ground)), np.float32(ground / (full - ground))
     for at in range(len(levels)):
         lifted[at] = max(levels[at] * gain - offset, np.float32(0))
