@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from glyphmatch import GlyphmatchError
 from glyphmatch.imaging import decode
-from glyphmatch.imaging.decode import is_image, read_pages
+from glyphmatch.imaging.decode import is_image, open_pages, read_pages
 
 PIXELS = np.full((48, 64), 255, np.uint8)
 PIXELS[8:40, 8:16] = PIXELS[32:40, 8:32] = 0
@@ -129,14 +129,18 @@ def test_a_fine_scan_is_reduced_and_a_drawing_gets_200_dpi(saved, tmp_path):
     ]
 
 
-def test_pdf_pages_are_drawn_one_at_a_time_and_within_the_limit(saved, monkeypatch):
+@pytest.mark.parametrize("kind", ["PDF", "TIFF"])
+def test_a_page_over_the_limit_does_not_cost_the_others(saved, monkeypatch, kind):
     monkeypatch.setattr(decode, "MAX_PIXELS", 1_000_000)
-    pages = read_pages(
-        saved(SHEET, "PDF", save_all=True, append_images=[SHEET.resize((2000,) * 2)])
-    )
-    assert next(pages).shape == (768, 1024)
-    with pytest.raises(GlyphmatchError, match="limit"):
-        next(pages)
+    more = [SHEET.resize((2000, 2000)), SHEET.rotate(90, expand=True)]
+    with open_pages(saved(SHEET, kind, save_all=True, append_images=more)) as pages:
+        with pytest.raises(GlyphmatchError, match=r"page 2, .*limit"):
+            pages[1]
+        assert (len(pages), pages[2].shape, pages[0].shape) == (3, (1024, 768), (768, 1024))
+
+
+def test_a_pdf_at_a_stated_resolution(saved):
+    assert next(read_pages(saved(SHEET, "PDF", resolution=100), dpi=50)).shape == (384, 512)
 
 
 @pytest.mark.parametrize(("kind", "options"), [("PDF", {}), ("TIFF", {"compression": "tiff_lzw"})])

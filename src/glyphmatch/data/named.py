@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from glyphmatch._utils.locks import sole_writer
 from glyphmatch.data.download import DownloadError, fetch
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.sources import Emnist, Mnist, Parts, Source, Usps
@@ -98,11 +99,9 @@ class _Folder:
         return self.wanting
 
     def download_wanting(self, dataset: str) -> None:
-        from filelock import FileLock
-
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path / ".download.lock"):
+            with sole_writer(self.path / "download"):
                 # Another process may have fetched them while this one waited.
                 for download in dict.fromkeys(map(self.source.download, self.read_wanting())):
                     fetch(download, self.path)

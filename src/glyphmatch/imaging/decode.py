@@ -3,13 +3,12 @@
 import re
 import struct
 import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from io import BufferedReader
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import cv2
 import numpy as np
@@ -18,10 +17,11 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from glyphmatch.errors import GlyphmatchError
 
+if TYPE_CHECKING:
+    from glyphmatch.imaging.pdf import Pdf
+
 Grey = NDArray[Any]
 """Of uint8, which OpenCV's type hints do not keep track of."""
-
-Pictures = Generator[Image.Image, None, None]
 
 MAX_PIXELS = 120_000_000
 
@@ -38,46 +38,67 @@ IMAGE_SUFFIXES = frozenset(
 
 _HEIC_BRANDS = (b"ftyphei", b"ftyphev", b"ftypmif1", b"ftypmsf1")
 _TIFF_THUMBNAIL = 1
-_TOO_LARGE = f"has more than the limit of {MAX_PIXELS:,} pixels; shrink or crop it."
 # What Pillow's decoders raise on a damaged file.
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError)
 _DAMAGE_WARNING = re.compile("truncated|corrupt", re.IGNORECASE)
 _FEWEST_DITHER_DOTS, _DITHER_DOT_SHARE, _DITHER_BLUR = 200, 0.15, 1.5
 
 
-def read_pages(path: str | PathLike[str]) -> Iterator[Grey]:
-    """Each page of a PDF or TIFF, or the one picture of another format, decoded when asked for.
+class Pages:
+    """The pages of a PDF or TIFF, or the one picture of another format, decoded when asked for.
 
-    The format is told from the file's content, whatever its extension.
+    The format is told from the file's content. Errors call the file `name`. A PDF is drawn at
+    `dpi`, by default at 200 or, where it is a scan, at the scan's own resolution.
     """
-    return (to_grey(picture, str(path)) for picture in read_pictures(path))
+
+    def __init__(self, file: BinaryIO, name: str, dpi: float | None = None) -> None:
+        self._name = name
+        with _explained(name):
+            self._source = _open(file, name, dpi)
+
+    def __len__(self) -> int:
+        return self._source.page_count
+
+    def __getitem__(self, index: int) -> Grey:
+        return to_grey(self.picture(index), self._name)
+
+    def __iter__(self) -> Iterator[Grey]:
+        return (self[index] for index in range(len(self)))
+
+    def picture(self, index: int) -> Image.Image:
+        """A page upright and in its own colours."""
+        index = range(len(self))[index]
+        with _explained(f"{self._name}, page {index + 1}," if len(self) > 1 else self._name):
+            return self._source.picture(index)
+
+    def close(self) -> None:
+        self._source.close()
 
 
-def read_pictures(path: str | PathLike[str]) -> Iterator[Image.Image]:
-    """Like `read_pages`, but upright Pillow images in their own colours."""
-    with Path(path).open("rb") as file:
-        pictures = _pdf_pages(file, path) if _is_pdf(file) else _frames(file, path)
-        with closing(pictures):
-            while True:
-                with _explained(path):
-                    picture = next(pictures, None)
-                if picture is None:
-                    return
-                yield picture
+@contextmanager
+def open_pages(path: str | PathLike[str], dpi: float | None = None) -> Iterator[Pages]:
+    with Path(path).open("rb") as file, closing(Pages(file, str(path), dpi)) as pages:
+        yield pages
+
+
+def read_pages(path: str | PathLike[str], dpi: float | None = None) -> Iterator[Grey]:
+    with open_pages(path, dpi) as pages:
+        yield from pages
 
 
 def is_image(path: Path) -> bool:
-    """Whether a file has the extension of an image or a PDF, or is one in spite of its name."""
+    """Whether a file has the extension of an image or a PDF, or opens as one all the same."""
     if path.suffix.lower() in IMAGE_SUFFIXES:
         return True
-    with suppress(GlyphmatchError, OSError), path.open("rb") as file, _explained(path):
-        return _is_pdf(file) or bool(Image.open(file, formats=_formats_for(file, path)))
+    with suppress(GlyphmatchError, OSError), open_pages(path):
+        return True
     return False
 
 
 def to_grey(image: Image.Image, name: str = "The image") -> Grey:
     """The image as its viewer would see it: upright, and on a ground that shows its ink."""
-    image = _upright(image, name)
+    with _explained(name):
+        image = _upright(image)
     if image.mode.startswith(("I", "F")):
         return _stretched(np.asarray(image, np.float32))
     if image.has_transparency_data:
@@ -89,51 +110,53 @@ def to_grey(image: Image.Image, name: str = "The image") -> Grey:
     return cv2.GaussianBlur(grey, (0, 0), _DITHER_BLUR) if _is_dithered(grey) else grey
 
 
-def _is_pdf(file: BufferedReader) -> bool:
-    return file.peek(1024).lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
+class _Frames:
+    """A file that Pillow decodes."""
+
+    def __init__(self, file: BinaryIO, formats: tuple[str, ...]) -> None:
+        # At a TIFF's broken list of pages Pillow only warns, and would repeat the page before.
+        with warnings.catch_warnings(record=True, action="always") as complaints:
+            self._image = image = Image.open(file, formats=formats)
+            count = getattr(image, "n_frames", 1) if image.format in _PAGED_FORMATS else 1
+        if image.format == "TIFF" and any(
+            _DAMAGE_WARNING.search(str(c.message)) for c in complaints
+        ):
+            raise OSError("its list of pages is cut short")
+        self._frames = [0, *(frame for frame in range(1, count) if not self._is_thumbnail(frame))]
+        self.page_count = len(self._frames)
+
+    def picture(self, index: int) -> Image.Image:
+        if self._image.format in _PAGED_FORMATS:
+            self._image.seek(self._frames[index])
+        return _upright(self._image).copy()
+
+    def close(self) -> None:
+        self._image.close()
+
+    def _is_thumbnail(self, frame: int) -> bool:
+        self._image.seek(frame)
+        return bool(self._image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL)
 
 
-def _pdf_pages(file: BufferedReader, path: str | PathLike[str]) -> Pictures:
-    from glyphmatch.imaging.pdf import PasswordError, render_pages
+def _open(file: BinaryIO, name: str, dpi: float | None) -> "Pdf | _Frames":
+    head = file.read(32)
+    if b"%PDF-" in head:
+        from glyphmatch.imaging.pdf import Pdf
 
-    try:
-        yield from render_pages(file, MAX_PIXELS)
-    except PasswordError:
-        raise GlyphmatchError(f"{path} needs a password; save a copy without one.") from None
-
-
-def _frames(file: BufferedReader, path: str | PathLike[str]) -> Pictures:
-    # At a TIFF's broken list of pages Pillow only warns, and would repeat the page before.
-    with warnings.catch_warnings(record=True, action="always") as complaints:
-        image = Image.open(file, formats=_formats_for(file, path))
-        count = getattr(image, "n_frames", 1) if image.format in _PAGED_FORMATS else 1
-    if image.format == "TIFF" and any(_DAMAGE_WARNING.search(str(c.message)) for c in complaints):
-        raise OSError("its list of pages is cut short")
-    for number in range(count):
-        if number:
-            image.seek(number)
-            if image.getexif().get(ExifTags.Base.NewSubfileType, 0) & _TIFF_THUMBNAIL:
-                continue
-        picture = _upright(image, str(path))
-        picture.load()
-        yield picture.copy() if count > 1 else picture
-
-
-def _formats_for(file: BufferedReader, path: str | PathLike[str]) -> tuple[str, ...]:
-    head = file.peek(32)[:32]
+        return Pdf(file, dpi, MAX_PIXELS)
     if not head[4:].startswith(_HEIC_BRANDS) or b"avif" in head:
-        return _FORMATS
+        return _Frames(file, _FORMATS)
     try:
         from pillow_heif import register_heif_opener
     except ImportError:
         raise GlyphmatchError(
-            f"{path} is a HEIC image, which needs: pip install pillow-heif."
+            f"{name} is a HEIC image, which needs: pip install pillow-heif."
         ) from None
     register_heif_opener()
-    return ("HEIF",)
+    return _Frames(file, ("HEIF",))
 
 
-def _upright(image: Image.Image, name: str) -> Image.Image:
+def _upright(image: Image.Image) -> Image.Image:
     """Turned as its Exif says, and with square pixels, which a fax does not have."""
     across, down = map(float, image.info.get("dpi", (1, 1)))
     aspect = across / down if 0 < across < inf and 0 < down < inf else 1.0
@@ -141,7 +164,7 @@ def _upright(image: Image.Image, name: str) -> Image.Image:
     if not 1.5 < stretch < 4.5:
         stretch = 1
     if image.width * image.height * stretch > MAX_PIXELS:
-        raise GlyphmatchError(f"{name} {_TOO_LARGE}")
+        raise Image.DecompressionBombError
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     if orientation != 1:
         image = ImageOps.exif_transpose(image)
@@ -204,15 +227,19 @@ def _is_dithered(grey: Grey) -> bool:
 
 
 @contextmanager
-def _explained(path: str | PathLike[str]) -> Iterator[None]:
+def _explained(name: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except GlyphmatchError:
         raise
     except Image.DecompressionBombError:
-        raise GlyphmatchError(f"{path} {_TOO_LARGE}") from None
+        raise GlyphmatchError(
+            f"{name} has more than the limit of {MAX_PIXELS:,} pixels; shrink or crop it."
+        ) from None
+    except PermissionError as error:
+        raise GlyphmatchError(f"{name} is locked: {error}.") from None
     except UnidentifiedImageError:
-        raise GlyphmatchError(f"{path} is not an image or a PDF, or is damaged.") from None
+        raise GlyphmatchError(f"{name} is not an image or a PDF, or is damaged.") from None
     except (*_DAMAGE, struct.error) as error:
-        raise GlyphmatchError(f"{path} is damaged: {str(error).strip().rstrip('.')}.") from error
+        raise GlyphmatchError(f"{name} is damaged: {str(error).strip().rstrip('.')}.") from error

@@ -1,6 +1,7 @@
 """The pages of a PDF as pictures, drawn by PDFium."""
 
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from io import SEEK_END
 from math import ceil, prod, sqrt
 from threading import RLock
@@ -18,36 +19,43 @@ _TAIL_BYTES = 4096
 _pdfium_lock = RLock()  # PDFium is not thread-safe, even across documents.
 
 
-class PasswordError(Exception):
-    """The file opens only with a password."""
+class Pdf:
+    """Fails as Pillow does: with OSError for damage, and DecompressionBombError for size."""
+
+    def __init__(self, file: BinaryIO, dpi: float | None, max_pixels: int) -> None:
+        self._dpi, self._max_pixels = dpi, max_pixels
+        # PDFium would rebuild a truncated file, and draw what is missing as blank paper.
+        file.seek(max(file.seek(0, SEEK_END) - _TAIL_BYTES, 0))
+        if b"%%EOF" not in file.read():
+            raise OSError("the PDF is truncated")
+        with _using_pdfium():
+            self._document = pdfium.PdfDocument(file)
+            self._document.init_forms()
+            self.page_count = len(self._document)
+
+    def picture(self, index: int) -> Image.Image:
+        with _using_pdfium(), closing(self._document[index]) as page:
+            return _render(page, self._dpi, self._max_pixels)
+
+    def close(self) -> None:
+        with _using_pdfium():
+            self._document.close()
 
 
-def render_pages(file: BinaryIO, max_pixels: int) -> Iterator[Image.Image]:
-    """Raises what Pillow would: OSError for damage, DecompressionBombError for too many pixels."""
-    # PDFium would rebuild a truncated file, and draw what is missing as blank paper.
-    file.seek(max(file.seek(0, SEEK_END) - _TAIL_BYTES, 0))
-    if b"%%EOF" not in file.read():
-        raise OSError("the PDF is truncated")
+@contextmanager
+def _using_pdfium() -> Iterator[None]:
     try:
         with _pdfium_lock:
-            document = pdfium.PdfDocument(file)
-            document.init_forms()
-            page_count = len(document)
-        try:
-            for number in range(page_count):
-                with _pdfium_lock:
-                    picture = _render(document[number], max_pixels)
-                yield picture
-        finally:
-            with _pdfium_lock:
-                document.close()
+            yield
     except pdfium.PdfiumError as error:
-        raise (PasswordError() if error.err_code == FPDF_ERR_PASSWORD else OSError(error)) from None
+        if error.err_code == FPDF_ERR_PASSWORD:
+            raise PermissionError("it needs a password; save a copy without one") from None
+        raise OSError(error) from None
 
 
-def _render(page: pdfium.PdfPage, max_pixels: int) -> Image.Image:
+def _render(page: pdfium.PdfPage, dpi: float | None, max_pixels: int) -> Image.Image:
     images = list(page.get_objects([FPDF_PAGEOBJ_IMAGE]))
-    scale = _pixels_per_point(page, images)
+    scale = dpi / _POINTS_PER_INCH if dpi else _pixels_per_point(page, images)
     areas = [prod(page.get_size()) * scale**2, *(prod(image.get_px_size()) for image in images)]
     if max(areas) > max_pixels:
         raise Image.DecompressionBombError
@@ -55,7 +63,6 @@ def _render(page: pdfium.PdfPage, max_pixels: int) -> Image.Image:
     bitmap = page.render(scale * (1 - 1e-6))
     picture: Image.Image = bitmap.to_pil().convert("RGB")
     bitmap.close()
-    page.close()
     return picture
 
 
