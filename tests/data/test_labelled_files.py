@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import struct
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.io import savemat
 from strokes import draw_symbol, symbols
 
 from glyphmatch import GlyphmatchError, KNNClassifier
-from glyphmatch.data.files import read_labelled, read_parts, stored
+from glyphmatch.data.files import read_labelled, read_parts, read_test, stored
 
 IMAGES, LETTERS = symbols()
 NUMBERS = np.array([1, 2, 3] * 3, np.uint8)
@@ -80,7 +81,7 @@ def test_npz_with_two_parts(tmp_path):
     ("message", "arrays"),
     [
         ("pickled", {"images": IMAGES, "labels": LETTERS.astype(object)}),
-        ("holds pictures", {"pictures": IMAGES}),
+        ("holds a, b", {"a": IMAGES, "b": LETTERS}),
         ("9 images but 8 labels", {"images": IMAGES, "labels": LETTERS[1:]}),
         ("no images", {"images": IMAGES[:0], "labels": LETTERS[:0]}),
         ("NaN", {"images": IMAGES * np.nan, "labels": LETTERS}),
@@ -133,7 +134,7 @@ def test_idx_finds_its_partner(tmp_path, images, labels):
 
 
 def test_idx_without_labels(tmp_path):
-    with pytest.raises(GlyphmatchError, match="labels file is not beside it"):
+    with pytest.raises(GlyphmatchError, match="file of labels beside it"):
         read_labelled(idx(tmp_path / "a-images-idx3-ubyte", IMAGES))
 
 
@@ -189,7 +190,7 @@ def test_matlab_limit_counts_unpacked_bytes(tmp_path, monkeypatch):
 def test_matlab_refusals(tmp_path):
     with pytest.raises(GlyphmatchError, match="label 0 has no class name"):
         read_labelled(mat(tmp_path, images=COLUMN_MAJOR, labels=NUMBERS - 1, key="LVZ"))
-    with pytest.raises(GlyphmatchError, match="needs a struct"):
+    with pytest.raises(GlyphmatchError, match="holds dataset"):
         read_labelled(mat(tmp_path, pictures=COLUMN_MAJOR))
     (tmp_path / "new.mat").write_bytes(b"MATLAB 7.3".ljust(124) + b"\0\2IM")
     with pytest.raises(GlyphmatchError, match="-v7"):
@@ -264,6 +265,7 @@ def test_folder_refusals(tmp_path):
     with pytest.raises(GlyphmatchError, match="a folder for each class"):
         read_labelled(tmp_path)
     root = class_folders(tmp_path / "symbols")
+    class_folders(tmp_path / "more symbols")
     with pytest.raises(GlyphmatchError, match="label is unclear"):
         read_labelled(tmp_path)
     (root / "V" / "broken.png").write_bytes(b"\x89PNG")
@@ -272,9 +274,136 @@ def test_folder_refusals(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.xlsx", "CSV"), ("a.zip", "Unpack"), ("a", "npz")]
+    ("name", "message"),
+    [("a.xlsx", "CSV"), ("a.tar.gz", "Unpack"), ("a.h5", "savez"), ("a", "npz")],
 )
 def test_other_files_get_advice(tmp_path, name, message):
-    (tmp_path / name).write_bytes(b"PK")
+    (tmp_path / name).write_bytes(b"PK\0")
     with pytest.raises(GlyphmatchError, match=message):
         read_labelled(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"X": COLUMN_MAJOR, "y": NUMBERS},
+        {"fea": COLUMN_MAJOR, "gnd": NUMBERS},
+        {"data": IMAGES.reshape(9, 784).T, "label": NUMBERS},
+        {
+            "test": {"images": COLUMN_MAJOR[:2], "labels": NUMBERS[:2]},
+            "validation": {"images": COLUMN_MAJOR[:3], "labels": NUMBERS[:3]},
+            "training": {"images": np.moveaxis(IMAGES, 0, 2) / 255, "labels": NUMBERS},
+        },
+        {
+            "XTest": COLUMN_MAJOR[:2],
+            "YTest": NUMBERS[:2],
+            "trainX": COLUMN_MAJOR,
+            "trainY": NUMBERS,
+        },
+    ],
+)
+def test_matlab_variables_by_their_usual_names(tmp_path, variables):
+    savemat(tmp_path / "data.mat", variables)
+    train, *test = read_parts(tmp_path / "data.mat")
+    assert_holds(train, NUMBERS)
+    assert [len(part) for part in test] == [2] * (len(variables) > 2)
+
+
+def test_two_sets_in_one_file_are_not_guessed_between(tmp_path):
+    part = {"images": COLUMN_MAJOR, "labels": NUMBERS}
+    with pytest.raises(GlyphmatchError, match="one pair of arrays"):
+        read_labelled(mat(tmp_path, first=part, second=part))
+
+
+@pytest.mark.parametrize(
+    ("images", "labels", "other"),
+    [
+        ("k49-train-imgs.npz", "k49-train-labels.npz", "k49-test-labels.npz"),
+        ("X_train.npy", "y_train.npy", "y_test.npy"),
+    ],
+)
+def test_images_and_labels_in_two_files(tmp_path, images, labels, other):
+    save = np.savez if images.endswith("z") else np.save
+    for name, array in ((images, IMAGES), (labels, LETTERS), (other, LETTERS[::-1])):
+        save(tmp_path / name, array)
+    for name in (images, labels, ""):
+        assert_holds(read_labelled(tmp_path / name), LETTERS)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_folder_of_idx_files(tmp_path, zipped):
+    raw = tmp_path / "MNIST" / "raw"
+    raw.mkdir(parents=True)
+    for part, count in (("train", 9), ("t10k", 2)):
+        for ending in ("", ".gz"):
+            idx(raw / f"{part}-images-idx3-ubyte{ending}", IMAGES[:count])
+            idx(raw / f"{part}-labels-idx1-ubyte{ending}", NUMBERS[:count])
+    path = shutil.make_archive(tmp_path / "all", "zip", raw.parent) if zipped else raw.parent
+    train, test = read_parts(path)
+    assert_holds(train, NUMBERS)
+    assert_holds(test, NUMBERS[:2], IMAGES[:2])
+
+
+def test_a_zip_of_class_folders_is_named_in_its_errors(tmp_path):
+    root = class_folders(tmp_path / "in" / "symbols")
+    assert len(read_labelled(shutil.make_archive(tmp_path / "a", "zip", root.parent))) == 9
+    (root / "V" / "broken.png").write_bytes(b"\x89PNG")
+    with pytest.raises(GlyphmatchError, match=r"a\.zip.symbols.V.broken\.png"):
+        read_labelled(shutil.make_archive(tmp_path / "a", "zip", root.parent))
+
+
+def test_a_zip_is_measured_before_it_is_unpacked(tmp_path, monkeypatch):
+    class_folders(tmp_path / "symbols")
+    monkeypatch.setattr(stored, "MAX_BYTES", 1000)
+    with pytest.raises(GlyphmatchError, match="limit"):
+        read_labelled(shutil.make_archive(tmp_path / "a", "zip", tmp_path / "symbols"))
+
+
+def test_a_kaggle_folder_has_a_test_part_to_predict(tmp_path):
+    rows = np.column_stack([NUMBERS, IMAGES.reshape(9, -1)])
+    np.savetxt(tmp_path / "train.csv", rows, "%d", ",")
+    np.savetxt(tmp_path / "test.csv", rows[:2, 1:], "%d", ",")
+    (tmp_path / "sample_submission.csv").write_text("ImageId,Label\n1,0\n2,0\n")
+    (train,) = read_parts(tmp_path)
+    assert_holds(train, NUMBERS)
+    assert read_test(tmp_path).names == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        ([0, 1, 25], "A-Z", "ABZ"),
+        ([1, 2, 26], "A-Z", "ABZ"),
+        ([1, 2, 3], "1=A-Z", "ABC"),
+        ([0, 10, 36], "0-9A-Z-", "0A-"),
+        ([1, 2, 10], "1-90", [1, 2, 0]),
+        ([0, 1, 2], "cat, dog,T-shirt", ["cat", "dog", "T-shirt"]),
+        ([0, 1, 1], [",", "x"], ",xx"),
+    ],
+)
+def test_class_names(tmp_path, labels, classes, expected):
+    path = npz(tmp_path, images=IMAGES[:3], labels=labels)
+    assert read_labelled(path, classes=classes).labels.tolist() == list(expected)
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [([1, 2, 3], "at 0 or at 1"), ([0, 1, 26], "26 has no class name"), (list("LVZ"), "already")],
+)
+def test_class_names_that_do_not_fit(tmp_path, labels, message):
+    with pytest.raises(GlyphmatchError, match=message):
+        read_labelled(npz(tmp_path, images=IMAGES[:3], labels=labels), classes="A-Z")
+
+
+def test_colour_is_kept_when_asked_for_and_really_there(tmp_path):
+    tinted = IMAGES[..., None] * np.eye(3, dtype=np.uint8)[NUMBERS - 1, None, None]
+    for number, (image, label) in enumerate(zip(tinted, LETTERS, strict=True)):
+        (tmp_path / "tiles" / label).mkdir(exist_ok=True, parents=True)
+        Image.fromarray(image).save(tmp_path / "tiles" / label / f"{number}.png")
+    order = np.argsort(LETTERS, kind="stable")
+    assert_holds(read_labelled(tmp_path / "tiles", colour=True), LETTERS[order], tinted[order])
+    path = npz(tmp_path, images=tinted.transpose(0, 3, 1, 2), labels=LETTERS)
+    assert_holds(read_labelled(path, colour=True), LETTERS, tinted)
+    assert read_labelled(path).images.shape == IMAGES.shape
+    path = npz(tmp_path, images=IMAGES[..., None].repeat(3, axis=3), labels=LETTERS)
+    assert_holds(read_labelled(path, colour=True), LETTERS)

@@ -6,8 +6,8 @@ import pytest
 from strokes import symbols
 
 from glyphmatch import GlyphmatchError
-from glyphmatch.data.files import read_labelled
-from glyphmatch.data.files.table import rows as table_rows
+from glyphmatch.data.files import read_labelled, read_test
+from glyphmatch.data.files.table import pixels as table_rows
 
 IMAGES, LETTERS = symbols(each=4, side=12)
 DIGITS = np.array([0, 7, 12] * 4)
@@ -169,7 +169,7 @@ def changed(row, column, cell):
 REFUSED = {
     "no labels": [NAMES, *PIXELS],
     "no labels, like Kaggle": PIXELS,
-    "pixels to a row but no labels": [["id", *NAMES], *numbered(PIXELS)],
+    "images but no labels": [["id", *NAMES], *numbered(PIXELS)],
     "row numbers": numbered(PIXELS * 10),
     "no rows": [HEADER],
     "no rows of pixel": [],
@@ -178,9 +178,9 @@ REFUSED = {
     "Line 2 has 'inf'": changed(1, 3, "inf"),
     "Line 7 has no label": changed(6, 0, ""),
     "Line 3 has no label": changed(2, 0, "NaN"),
-    "Line 1, .* 100 cells where the table has 145": [ROWS[0][:100], *ROWS],
-    "Line 13, .* 146 cells": [*ROWS, [*ROWS[0], 0]],
-    "Line 13, .* 2 cells": [*ROWS, [3, 0]],
+    "Line 1 has 100 cells where the table has 145": [ROWS[0][:100], *ROWS],
+    "Line 13 has 146 cells": [*ROWS, [*ROWS[0], 0]],
+    "Line 13 has 2 cells": [*ROWS, [3, 0]],
     "Line 1 is neither": [[";".join(map(str, ROWS[0]))], *ROWS],
     "from 0 to 256": changed(3, 3, 256),
     "from -1 to": changed(3, 3, -1),
@@ -222,5 +222,31 @@ def test_unreadable_text(table, tmp_path):
 def test_an_open_quote_does_not_swallow_rows(table):
     path = table([[*HEADER, "note"], *([*row, "fine"] for row in ROWS)])
     path.write_text(path.read_text().replace("fine", '"open', 1))
-    with pytest.raises(GlyphmatchError, match=r"Line 2 .* quote"):
+    with pytest.raises(GlyphmatchError, match=r"open quote.* line 2"):
         read_labelled(path)
+
+
+def test_two_stray_quotes_do_not_hide_the_rows_between(table):
+    path = table([[*HEADER, "note"], *([*row, "fine"] for row in ROWS)])
+    path.write_text(path.read_text().replace("fine", '"open', 2))
+    with pytest.raises(GlyphmatchError, match="Line 2 has an unmatched quote"):
+        read_labelled(path)
+
+
+@pytest.mark.parametrize("name", ["optdigits.tra", "letters.data", "digits"])
+def test_any_extension(table, name):
+    assert_read(table(ROWS, name=name))
+
+
+@pytest.mark.parametrize(
+    ("rows", "first_name"),
+    [
+        (PIXELS, "1"),
+        ([NAMES, *PIXELS], "1"),
+        ([["ImageId", *NAMES], *([f"00{n}", *row] for n, row in enumerate(PIXELS))], "000"),
+    ],
+)
+def test_a_test_file_may_lack_labels(table, rows, first_name):
+    data = read_test(table(rows))
+    np.testing.assert_array_equal(data.images, IMAGES)
+    assert (data.names[0], len(set(data.names))) == (first_name, 12)

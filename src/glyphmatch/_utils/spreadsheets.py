@@ -17,3 +17,8 @@ def _defused(cell: Any) -> Any:
     if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(_FORMULA_SIGNS):
         return f"'{cell}"
     return cell
+
+
+def without_formula_guard(cell: str) -> str:
+    """The text of a cell that `write_csv` wrote."""
+    return cell[1:] if cell.startswith("'") and _defused(cell[1:]) == cell else cell

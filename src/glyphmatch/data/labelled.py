@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 @dataclass(frozen=True)
 class LabelledImages:
     images: NDArray[np.uint8]
-    """(n, height, width), upright, light ink on a dark ground."""
+    """(n, height, width), upright, light ink on a dark ground; or colour, channels last."""
     labels: NDArray[Any]
     """(n,) integers or strings: the classes as users name them."""
 
@@ -19,3 +19,15 @@ class LabelledImages:
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "LabelledImages":
         return LabelledImages(self.images[rows], self.labels[rows])
+
+
+@dataclass(frozen=True)
+class UnlabelledImages:
+    """Images to predict, such as those of Kaggle's test.csv."""
+
+    images: NDArray[np.uint8]
+    names: list[str]
+    """Each image's file name or id, or else its position from 1."""
+
+    def __len__(self) -> int:
+        return len(self.names)

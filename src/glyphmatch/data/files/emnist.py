@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +24,14 @@ def as_emnist(stored: Stored, path: Path) -> Stored:
     if not (found := _PUBLISHED_NAME.match(path.name)):
         return stored
     labels = stored.labels
-    if labels.dtype.kind != "U":
+    if labels is not None and labels.dtype.kind != "U":
         subset = found[1].lower()
         mapping_file = path.with_name(f"emnist-{subset}-mapping.txt")
         if mapping_file.is_file():
             labels = mapped(labels, _read_mapping(mapping_file))
         else:
             labels = named(labels, emnist_classes(subset))
-    return Stored(stored.pixels, labels, transposed=True)
+    return replace(stored, labels=labels, transposed=True)
 
 
 def mapped(labels: NDArray[Any], mapping: NDArray[Any]) -> NDArray[Any]:

@@ -1,52 +1,106 @@
-"""A folder for each class, with a picture of one character in each file."""
+"""What a folder holds: data files, a table that labels its images, or a folder for each class."""
 
 import logging
+import re
+from collections import defaultdict
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-from tqdm import tqdm
-
-from glyphmatch.data.files.labels import parse_labels
-from glyphmatch.data.files.stored import SAMPLE_SHEET_SUFFIX, Stored, check_size
+from glyphmatch.data.files.arrays import is_array_file, pair_key
+from glyphmatch.data.files.image_list import find_image_list
+from glyphmatch.data.files.pictures import read_image_files
+from glyphmatch.data.files.stored import SAMPLE_SHEET_SUFFIX, ReadOptions, Stored
+from glyphmatch.data.parts import part_named, without_part
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.imaging.decode import IMAGE_SUFFIXES, read_pages
-from glyphmatch.imaging.framing import SIDE
-from glyphmatch.imaging.normalise import frame_glyph, normalise
+from glyphmatch.imaging.decode import IMAGE_SUFFIXES, is_image
 
-_PART_NAMES = ({"train", "training"}, {"test", "testing"})
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+
+_DATA_SUFFIXES = (*TABLE_SUFFIXES, ".mat", ".parquet", ".data", ".dat")
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini"}
-_LARGEST_TILE = 64
+_NOT_DATA = re.compile(r"readme|licen[cs]e|mapping|submission|prediction", re.IGNORECASE)
+_SHARD = re.compile(r"-\d+-of-\d+.*\.parquet$")
 
 _log = logging.getLogger(__name__)
 
 
-def class_roots(root: Path) -> list[Path]:
-    """The folder itself, or its train and test folders where those hold the classes."""
-    folders = _folders(root)
-    train, test = ([f for f in folders if f.name.lower() in names] for names in _PART_NAMES)
-    if not (train and _folders(train[0])):
-        return [root]
-    return [train[0], *filter(_folders, test[:1])]
+def folder_parts(root: Path, label_column: str | int | None) -> list[list[Path]]:
+    """The file or folder that is the training part, then any test part; a part may be in shards.
+
+    There are none where `root` itself is a folder of images or of classes.
+    """
+    entries = _entries(root)
+    folders = [entry for entry in entries if entry.is_dir()]
+    files = [entry for entry in entries if entry not in folders and _may_be_data(entry)]
+    lists = [
+        file
+        for file in files
+        if _suffix(file) in TABLE_SUFFIXES and _lists_images(file, label_column)
+    ]
+    if lists:
+        return _by_part(lists)
+    part_folders = [f for f in folders if part_named(f.name) and not without_part(f.name)]
+    # A class may be called train, but then it holds images and has other classes beside it.
+    if part_folders and (part_folders == folders or not _holds_images(part_folders[0])):
+        return _by_part(part_folders)
+    if any(map(_holds_images, folders)):
+        return []
+    if files and not (_holds_images(root) and all(map(_suffix_is_text, files))):
+        return _by_part(files)
+    return [folders] if len(folders) == 1 and not _holds_images(root) else []
 
 
-def read_folder(root: Path, cut_out: bool) -> Stored:
-    files = [file for folder in _folders(root) for file in _class_files(folder)]
-    check_size(len(files))
-    images, labels = [], []
-    for file in tqdm(files, "Reading", unit="file", disable=None, leave=False, delay=0.5):
-        glyphs = _glyphs(file, cut_out)
-        images += glyphs
-        labels += [file.parent.name] * len(glyphs)
-    if not images:
+def read_image_folder(root: Path, options: ReadOptions) -> Stored:
+    """A folder for each class, or else images without labels."""
+    folders = [entry for entry in _entries(root) if entry.is_dir()]
+    files = [file for folder in folders for file in _class_files(folder)]
+    loose = [file for file in _entries(root) if file.suffix.lower() in IMAGE_SUFFIXES]
+    if not files and loose:
+        return read_image_files(loose, None, options)
+    if not files:
         raise GlyphmatchError(
             f"{root} needs a folder for each class, named after it and holding its images."
         )
-    for name in sorted({folder.name for folder in _folders(root)} - set(labels)):
-        _log.warning("%s holds no images, so it is not a class.", root / name)
-    if loose := [file for file in _entries(root) if file.suffix.lower() in IMAGE_SUFFIXES]:
-        _log.warning("Left out %s: images outside a class's folder have no label.", _some(loose))
-    return Stored(np.stack(images), parse_labels(labels))
+    for folder in sorted(set(folders) - {file.parent for file in files}):
+        _log.warning("%s holds no images, so it is not a class.", folder)
+    if loose:
+        some = f"{loose[0]} and {len(loose) - 1:,} more" if len(loose) > 1 else loose[0]
+        _log.warning("Left out %s: images outside a class's folder have no label.", some)
+    return read_image_files(files, [file.parent.name for file in files], options)
+
+
+def _by_part(paths: list[Path]) -> list[list[Path]]:
+    """Shards of one table count as one source, and so do the two files of a pair."""
+    sources: dict[str | None, dict[str, list[Path]]] = defaultdict(dict)
+    for path in paths:
+        part = sources[part_named(path.name)]
+        if is_array_file(path):
+            part.setdefault(pair_key(path), [path])
+        else:
+            part.setdefault(_SHARD.sub("", path.name), []).append(path)
+    chosen = [list(part.values()) for part in (sources["train"] or sources[None], sources["test"])]
+    for found in chosen:
+        if len(found) > 1:
+            raise GlyphmatchError(
+                f"The data could be {found[0][0].name} or {found[1][0].name}; give one of them."
+            )
+    return [*chosen[0], *chosen[1]] or [paths[:1]]
+
+
+def _lists_images(table: Path, label_column: str | int | None) -> bool:
+    """Whether the table says what this folder's images are. Other tables are mere notes."""
+    try:
+        listed = find_image_list(table)
+    except GlyphmatchError as error:
+        _log.warning("Passed over %s: %s", table, error)
+        return False
+    if listed is None or (listed.label_column(label_column) is None and not part_named(table.name)):
+        return False
+    if listed.label_is_assumed and label_column is None:
+        raise GlyphmatchError(
+            f"{table} lists the images, but no column is named label; give that file itself to "
+            "use its labels, or move it away."
+        )
+    return True
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -60,46 +114,35 @@ def _entries(folder: Path) -> list[Path]:
     ]
 
 
-def _folders(root: Path) -> list[Path]:
-    return [entry for entry in _entries(root) if entry.is_dir()]
+def _suffix(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def _suffix_is_text(file: Path) -> bool:
+    return _suffix(file) in TABLE_SUFFIXES
+
+
+def _may_be_data(file: Path) -> bool:
+    is_known = _suffix(file) in _DATA_SUFFIXES or is_array_file(file)
+    return (
+        is_known and file.suffix.lower() not in IMAGE_SUFFIXES and not _NOT_DATA.search(file.name)
+    )
+
+
+def _holds_images(folder: Path) -> bool:
+    return any(entry.suffix.lower() in IMAGE_SUFFIXES for entry in _entries(folder))
 
 
 def _class_files(folder: Path) -> list[Path]:
-    entries = _entries(folder)
-    if nested := next(filter(Path.is_dir, entries), None):
-        raise GlyphmatchError(
-            f"{nested} is a folder inside a class's folder, so its label is unclear; give the "
-            "folder whose own folders are the classes."
-        )
-    return entries
-
-
-def _glyphs(file: Path, cut_out: bool) -> list[NDArray[np.uint8]]:
-    """A glyph for each page. A file without an image's extension is tried, but need not be one."""
-    is_named_image = file.suffix.lower() in IMAGE_SUFFIXES
-    if not (is_named_image or file.is_file()):
-        return []
-    try:
-        glyphs = [frame_glyph(page) if cut_out else _glyph(page) for page in read_pages(file)]
-    except GlyphmatchError as error:
-        if is_named_image:
-            raise
-        _log.warning("Left out: %s", error)
-        return []
-    if not all(glyph.any() for glyph in glyphs):
-        _log.warning("%s shows no character, and is learnt as a blank.", file)
-    return glyphs
-
-
-def _glyph(page: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """A dataset's small, clean tiles skip the search for writing, which is most of the work."""
-    edge = np.concatenate([page[0], page[-1], page[:, 0], page[:, -1]])
-    is_dark, is_light = (np.mean(edge == level) > 0.8 for level in (0, 255))
-    if max(page.shape) > _LARGEST_TILE or not (is_dark or is_light):
-        return frame_glyph(page)
-    tile = 255 - page if is_light else page
-    return tile if tile.shape == (SIDE, SIDE) else normalise(tile[None])[0]
-
-
-def _some(files: list[Path]) -> str:
-    return f"{files[0]} and {len(files) - 1:,} more" if len(files) > 1 else str(files[0])
+    files = []
+    for entry in _entries(folder):
+        if entry.is_dir():
+            raise GlyphmatchError(
+                f"{entry} is a folder inside a class's folder, so its label is unclear; give the "
+                "folder whose own folders are the classes."
+            )
+        if entry.suffix.lower() in IMAGE_SUFFIXES or (entry.is_file() and is_image(entry)):
+            files.append(entry)
+        else:
+            _log.warning("Left out %s, which is not an image.", entry)
+    return files

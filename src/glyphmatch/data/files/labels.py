@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 
 MAX_LABEL_LENGTH = 100
 
 # 7, as spreadsheets, pandas and numpy.savetxt write it. A name such as 007 is not a number.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9]([.,][0-9]+)?[eE]\+0?[0-9]")
+_CHARACTER_RANGE = re.compile(r"([^\W_])-([^\W_])")
 _FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
 
@@ -66,6 +68,39 @@ def named(labels: NDArray[Any], names: Mapping[int, Any]) -> NDArray[Any]:
             f"{min(names, default=0)} to {max(names, default=0)}."
         )
     return np.array([names[number] for number in numbers.tolist()])[places]
+
+
+def with_class_names(
+    parts: list[LabelledImages], classes: str | Sequence[Any]
+) -> list[LabelledImages]:
+    """Names numbered labels in order, from 0 or from 1 as the labels show, or as in "1=A-Z"."""
+    stated = re.fullmatch(r"(\d+)=(.+)", classes) if isinstance(classes, str) else None
+    names = _class_names(stated[2] if stated else classes)
+    labels = np.concatenate([part.labels for part in parts])
+    if labels.dtype.kind == "U":
+        raise GlyphmatchError(f"Its classes have names already, such as {str(labels[0])!r}.")
+    if not stated and labels.min() > 0 and labels.max() < len(names):
+        raise GlyphmatchError(
+            f"Its labels run from {labels.min()} to {labels.max()}, so the {len(names)} class "
+            "names could start at 0 or at 1; say which, as in 0=A-Z or 1=A-Z."
+        )
+    by_number = dict(enumerate(names, int(stated[1]) if stated else int(labels.min() > 0)))
+    return [LabelledImages(part.images, named(part.labels, by_number)) for part in parts]
+
+
+def _class_names(classes: str | Sequence[Any]) -> list[Any]:
+    """Text is names between commas, or else single characters and ranges of them."""
+    if isinstance(classes, str) and "," in classes:
+        classes = classes.split(",")
+    elif isinstance(classes, str):
+        classes = _CHARACTER_RANGE.sub(
+            lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))),
+            "".join(classes.split()),
+        )
+    names = [str(name).strip() for name in classes]
+    if not names or not all(names):
+        raise GlyphmatchError("No class name may be empty; give them as in A-Z or cat,dog.")
+    return list(parse_labels(names).tolist())
 
 
 def spelled_integer(text: str) -> int | None:

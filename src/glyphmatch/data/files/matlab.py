@@ -1,4 +1,4 @@
-"""MATLAB files that hold a struct `dataset`, in EMNIST's layout or with a `key`."""
+"""MATLAB files of format 7 or earlier, with plain arrays or structs."""
 
 import os
 import pickle
@@ -6,12 +6,14 @@ import struct
 import subprocess
 import sys
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch.data.files.arrays import pair_names
 from glyphmatch.data.files.emnist import mapped
 from glyphmatch.data.files.labels import named, parse_labels
 from glyphmatch.data.files.stored import Stored, check_size
@@ -26,16 +28,16 @@ _DAMAGED = "It is not a MATLAB file, or is truncated or damaged."
 
 
 def read_matlab(path: Path) -> list[Stored]:
-    variables = _load(path)
-    dataset = variables.get("dataset", variables)
-    if isinstance(dataset, dict):
-        parts = [dataset[name] for name in ("train", "test") if name in dataset] or [dataset]
-        if all(isinstance(part, dict) and {"images", "labels"} <= set(part) for part in parts):
-            return [_stored(part, dataset) for part in parts]
-    raise GlyphmatchError(
-        "It needs a struct named dataset with images and labels, or with train.images and "
-        "train.labels."
-    )
+    arrays = dict(_flattened(_load(path)))
+    return [_stored(arrays, images, labels) for images, labels in pair_names(arrays)]
+
+
+def _flattened(struct: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif not name.startswith("__"):
+            yield prefix + name, value
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -83,19 +85,28 @@ def _unpacked_size(path: Path) -> int:
     return size
 
 
-def _stored(part: dict[str, Any], dataset: dict[str, Any]) -> Stored:
-    pixels, labels = np.asarray(part["images"]), np.atleast_1d(part["labels"])
+def _stored(arrays: dict[str, Any], images_name: str, labels_name: str | None) -> Stored:
+    pixels = np.asarray(arrays[images_name])
+    if labels_name is None:
+        return Stored(pixels, None, transposed=pixels.ndim == 2)
+    fields = {name.rpartition(".")[2]: value for name, value in arrays.items()}
+    labels = np.atleast_1d(arrays[labels_name])
     if labels.dtype.kind in "OU":
-        labels = _texts(part["labels"])
-    elif "mapping" in dataset:
-        labels = mapped(labels, np.asarray(dataset["mapping"]))
-    elif "key" in dataset:
-        labels = named(labels, dict(enumerate(_texts(dataset["key"]).tolist(), start=1)))
+        labels = _texts(arrays[labels_name])
+    elif "mapping" in fields:
+        labels = mapped(labels, np.asarray(fields["mapping"]))
+    elif "key" in fields:
+        labels = named(labels, dict(enumerate(_texts(fields["key"]).tolist(), start=1)))
+    if labels.ndim == 2 and labels.shape[0] not in pixels.shape[:1] + pixels.shape[-1:]:
+        labels = labels.T  # One-hot columns.
+    is_column_major = pixels.ndim <= 2
     if len(labels) == 1:  # Loading drops dimensions of size 1.
-        pixels = pixels[None]
+        pixels, is_column_major = pixels[None], pixels.ndim == 1
     elif pixels.ndim > 1 and pixels.shape[0] != len(labels) == pixels.shape[-1]:
         pixels = np.moveaxis(pixels, -1, 0)
-    return Stored(pixels, labels, transposed=pixels.ndim == 2)
+        # The layout of mldata.org's mnist-original.mat, whose pixels run row by row.
+        is_column_major &= (images_name, labels_name) != ("data", "label")
+    return Stored(pixels, labels, transposed=is_column_major)
 
 
 def _texts(value: Any) -> NDArray[Any]:

@@ -1,8 +1,9 @@
 """Pixels and labels as a file stores them, and how they become upright bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from glyphmatch.data.files.labels import clean_labels
 from glyphmatch.data.idx import MAX_BYTES
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.polarity import mostly_dark_ink
 from glyphmatch.imaging.scale import PixelScale
 
 MAX_IMAGES = 2_000_000
@@ -19,28 +21,49 @@ MAX_IMAGES = 2_000_000
 SAMPLE_SHEET_SUFFIX = ".samples.png"
 """Ends the name of the picture beside a model, which is never training data."""
 
-_POLARITY_SAMPLE = 500
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+class ReadOptions(TypedDict, total=False):
+    """`read_labelled` describes them."""
+
+    transpose: bool | None
+    label_column: str | int | None
+    pixel_max: float | None
+    classes: str | Sequence[Any] | None
+    colour: bool
+    cut_out: bool
 
 
 @dataclass(frozen=True)
 class Stored:
     pixels: NDArray[Any]
-    labels: NDArray[Any]
+    labels: NDArray[Any] | None
     transposed: bool = False
     """Whether the file's layout or name says that pixels run column by column."""
+    names: list[str] | None = None
+    """What the file calls its images, where they have no labels."""
 
-    def upright(self, transpose: bool | None, pixel_max: float | None) -> LabelledImages:
-        images = _grey_images(self.pixels)
+    def upright(self, options: ReadOptions) -> NDArray[np.uint8]:
+        images = _images(self.pixels, options.get("colour", False))
         check_size(len(images))
-        labels = clean_labels(self.labels, len(images))
         values = as_tensor(images, "images")
-        levels = PixelScale.settle(values, pixel_max).to_bytes(values).numpy()
-        if self.transposed if transpose is None else transpose:
-            levels = levels.transpose(0, 2, 1)
-        if _is_dark_on_light(levels):
+        levels = PixelScale.settle(values, options.get("pixel_max")).to_bytes(values).numpy()
+        if self.transposed if (transpose := options.get("transpose")) is None else transpose:
+            levels = levels.swapaxes(1, 2)
+        if levels.ndim == 3 and mostly_dark_ink(levels):
             levels = 255 - levels
-        return LabelledImages(np.ascontiguousarray(levels), labels)
+        return np.ascontiguousarray(levels)
+
+    def labelled(self, options: ReadOptions) -> LabelledImages:
+        images = self.upright(options)
+        if self.labels is None:
+            raise GlyphmatchError(
+                "It has images but no labels, like Kaggle's test.csv. Labels come from a label "
+                "column, a folder for each class, a table of file names, or a file of labels "
+                "beside it and named alike."
+            )
+        return LabelledImages(images, clean_labels(self.labels, len(images)))
 
 
 def check_size(images: int = 0, unpacked_bytes: int = 0) -> None:
@@ -54,7 +77,12 @@ def square_side(pixels: int) -> int | None:
     return side if (side := isqrt(pixels)) ** 2 == pixels else None
 
 
-def _grey_images(pixels: NDArray[Any]) -> NDArray[Any]:
+def has_colour(pixels: NDArray[Any]) -> bool:
+    """Whether the channels, which come last, differ anywhere."""
+    return bool((pixels[..., 1:] != pixels[..., :1]).any())
+
+
+def _images(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
     if pixels.size == 0:
         raise GlyphmatchError("There are no images.")
     if pixels.dtype.kind not in "biuf":
@@ -62,7 +90,9 @@ def _grey_images(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.ndim == 4 and pixels.shape[1] in (1, 3) and pixels.shape[3] not in (1, 3):
         pixels = np.moveaxis(pixels, 1, 3)
     if pixels.ndim == 4 and pixels.shape[3] in (1, 3):
-        return pixels[..., 0] if pixels.shape[3] == 1 else _luma(pixels)
+        if not has_colour(pixels):
+            return pixels[..., 0]
+        return pixels if colour else _luma(pixels)
     if pixels.ndim == 3:
         return pixels
     if pixels.ndim == 2 and (side := square_side(pixels.shape[1])):
@@ -77,12 +107,3 @@ def _luma(colours: NDArray[Any]) -> NDArray[Any]:
     grey = np.einsum("nyxc,c->nyx", colours, _LUMA)
     # Rounding must not lift white above 1, which would change the scale.
     return np.asarray(grey.clip(max=colours.max()))
-
-
-def _is_dark_on_light(images: NDArray[np.uint8]) -> bool:
-    """Whether nearly every image has marks well below the level of its edge, and none above."""
-    sample = images[:: -(-len(images) // _POLARITY_SAMPLE)]
-    edges = np.hstack([sample[:, 0], sample[:, -1], sample[:, :, 0], sample[:, :, -1]])
-    ground = np.median(edges, axis=1)
-    darker, lighter = ground - sample.min(axis=(1, 2)), sample.max(axis=(1, 2)) - ground
-    return bool(np.sum(darker > 2 * lighter) > 0.8 * np.sum(darker + lighter > 0))

@@ -24,11 +24,3 @@ def numbers_in(cells: list[str]) -> list[float]:
 def counts_up(cells: list[str]) -> bool:
     """Whether a column could hold row numbers."""
     return all(number(before) < number(after) for before, after in pairwise(cells))
-
-
-def trimmed(cells: list[str]) -> list[str]:
-    """The cells without their padding, and without the empty ones that end the row."""
-    row = [cell.strip() for cell in cells]
-    while row and not row[-1]:
-        row.pop()
-    return row

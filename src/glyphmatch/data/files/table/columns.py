@@ -11,8 +11,10 @@ from glyphmatch.data.files.table.cells import counts_up, numbers_in
 from glyphmatch.data.files.table.head import Head
 from glyphmatch.errors import GlyphmatchError
 
-_LABEL_NAME = re.compile(r"labels?|class|target|digit|letter|char(acter)?|symbol|category|y")
-_INDEX_NAME = re.compile(r"(image|img|row|sample)?[ _]?(id|idx|index|no\.?|nr\.?|name|file.*|path)")
+_LABEL_NAME = re.compile(
+    r"labels?|class([ _]?(id|name))?|target|digit|letter|char(acter)?|symbol|category|y"
+)
+INDEX_NAME = re.compile(r"(image|img|row|sample)?[ _]?(id|idx|index|no\.?|nr\.?|name|file.*|path)")
 _NO_NAME = re.compile(r"|row|unnamed: ?\d+")
 
 HOW_TO_CHOOSE = "name the right one with the label column option"
@@ -20,7 +22,9 @@ HOW_TO_CHOOSE = "name the right one with the label column option"
 
 @dataclass(frozen=True)
 class Columns:
-    label: int
+    label: int | None
+    index: int | None
+    """A column of ids or row numbers."""
     pixels: list[int]
     """In the order in which they fill an image."""
     shape: tuple[int, int]
@@ -32,20 +36,21 @@ def find_columns(head: Head, label_column: str | int | None) -> Columns:
     names = [name.lstrip("# ").casefold() for name in head.header] or [""] * head.width
     used = [at for at in range(head.width) if names[at] or any(head.column(at))]
     if label_column is None:
-        label = _named_label(head, names)
+        label = named_label_column(names)
     else:
-        label = _chosen_label(str(label_column), names, used)
+        label = chosen_column(str(label_column), names, used)
     assumed = label is None
     pixels = _pixel_columns(head, names, [at for at in used if at != label], assumed)
     if label is None:
         label = _other_column(head, names, [at for at in used if at not in set(pixels)])
-    if label is None:
+    if label is None and not square_side(len(pixels)):
         label = _end_column(head, pixels)
         pixels.remove(label)
-    return Columns(label, *_arranged(pixels, names), assumed)
+    spare = (at for at in used if at != label and at not in set(pixels))
+    return Columns(label, next(spare, None), *_arranged(pixels, names), assumed)
 
 
-def _chosen_label(choice: str, names: list[str], used: list[int]) -> int:
+def chosen_column(choice: str, names: list[str], used: list[int]) -> int:
     name = choice.strip().casefold()
     found = {at for at in used if names[at] == name}
     if name.isdecimal() and 1 <= int(name) <= len(names):
@@ -60,20 +65,20 @@ def _chosen_label(choice: str, names: list[str], used: list[int]) -> int:
     return found.pop()
 
 
-def _named_label(head: Head, names: list[str]) -> int | None:
+def named_label_column(names: list[str]) -> int | None:
     plain = [at for at, name in enumerate(names) if name == "label"]
-    return _only(head, plain or [at for at, n in enumerate(names) if _LABEL_NAME.fullmatch(n)])
+    return only_column(
+        names, plain or [at for at, n in enumerate(names) if _LABEL_NAME.fullmatch(n)]
+    )
 
 
 def _other_column(head: Head, names: list[str], others: list[int]) -> int | None:
-    return _only(head, [at for at in others if not _is_index(names[at], head.column(at))])
+    return only_column(names, [at for at in others if not _is_index(names[at], head.column(at))])
 
 
-def _only(head: Head, found: list[int]) -> int | None:
+def only_column(names: list[str], found: list[int]) -> int | None:
     if len(found) > 1:
-        listed = ", ".join(
-            repr(head.header[at]) if head.header else str(at + 1) for at in found[:5]
-        )
+        listed = ", ".join(repr(names[at]) if names[at] else str(at + 1) for at in found[:5])
         raise GlyphmatchError(f"The labels could be in any of {listed}; {HOW_TO_CHOOSE}.")
     return found[0] if found else None
 
@@ -81,7 +86,7 @@ def _only(head: Head, found: list[int]) -> int | None:
 def _is_index(name: str, cells: list[str]) -> bool:
     if _NO_NAME.fullmatch(name):
         return len(set(numbers_in(cells))) == len(cells)
-    return bool(_INDEX_NAME.fullmatch(name))
+    return bool(INDEX_NAME.fullmatch(name))
 
 
 def _pixel_columns(head: Head, names: list[str], columns: list[int], with_label: bool) -> list[int]:
@@ -97,11 +102,6 @@ def _pixel_columns(head: Head, names: list[str], columns: list[int], with_label:
 
 
 def _end_column(head: Head, columns: list[int]) -> int:
-    if side := square_side(len(columns)):
-        raise GlyphmatchError(
-            f"It has {side} x {side} pixels to a row but no labels, like Kaggle's test.csv; "
-            "training and scoring need a labelled file."
-        )
     first_is_text, last_is_text = (
         len(numbers_in(head.column(columns[end]))) < len(head.rows) for end in (0, -1)
     )

@@ -1,18 +1,15 @@
 """What a table's first lines show: the separator, titles, the header and a sample of rows."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
-from glyphmatch.data.files.table.cells import counts_up, numbers_in, trimmed
+from glyphmatch.data.files.table.cells import counts_up, numbers_in
+from glyphmatch.data.text_tables import SEPARATORS, first_rows
 from glyphmatch.errors import GlyphmatchError
 
-_SEPARATORS = ",;\t| "
-_FILLED_ROWS = 50
+_NO_ROWS = "It has no rows of pixel values, and no column that names image files."
 _FEWEST_PIXELS = 4
 _MOST_NUMBERS_IN_A_TITLE = 40
 
@@ -26,6 +23,8 @@ class Head:
     """The first rows of data, each `width` cells long."""
     lines_above: int
     """How many lines come before the first row of data."""
+    most_cells: int = 0
+    """No line in the head has more, the empty ones at its end included."""
 
     @property
     def width(self) -> int:
@@ -55,20 +54,15 @@ class _Row:
         return steps >= max(_FEWEST_PIXELS - 1, len(self.numbers) - 2)
 
 
-def split_rows(lines: Iterable[str], separator: str) -> Any:
-    """A `csv.reader`, whose type has no public name."""
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-
-
 def read_head(lines: list[str]) -> Head:
-    splits = {separator: _filled_rows(lines, separator) for separator in _SEPARATORS}
+    splits = {separator: _filled_rows(lines, separator) for separator in SEPARATORS}
     separator = max(splits, key=lambda mark: sum(len(row.numbers) for row in splits[mark]))
     rows = splits[separator]
     start = next((at for at, row in enumerate(rows) if row.is_numeric), len(rows))
     if start < len(rows) and rows[start].numbers_its_columns:
         start += 1
     if start == len(rows):
-        raise GlyphmatchError("It has no rows of pixel values.")
+        raise GlyphmatchError(_NO_ROWS)
     width = Counter(len(row.cells) for row in rows[start:]).most_common(1)[0][0]
     header = _find_header(rows[:start], width)
     if len(header) == width - 1 and counts_up([row.cells[0] for row in rows[start:]]):
@@ -76,21 +70,14 @@ def read_head(lines: list[str]) -> Head:
     width = len(header) or width
     sample = [(row.cells + [""] * width)[:width] for row in rows[start:] if row.cells != header]
     if not sample:
-        raise GlyphmatchError("It has no rows of pixel values.")
-    return Head(separator, header, sample, rows[start].lines_above)
+        raise GlyphmatchError(_NO_ROWS)
+    most_cells = 1 + max(line.count(separator) for line in lines)
+    return Head(separator, header, sample, rows[start].lines_above, most_cells)
 
 
 def _filled_rows(lines: list[str], separator: str) -> list[_Row]:
-    reader = split_rows(lines, separator)
-    rows: list[_Row] = []
-    while len(rows) < _FILLED_ROWS and (lines_above := reader.line_num) < len(lines):
-        try:
-            cells = trimmed(next(reader))
-        except csv.Error:  # A title may have stray quotes. A row of data is named later.
-            cells = trimmed(lines[lines_above].split(separator))
-        if cells:
-            rows.append(_Row(lines_above, cells, numbers_in(cells)))
-    return rows
+    rows = first_rows(lines, separator)
+    return [_Row(line - 1, cells, numbers_in(cells)) for line, cells in rows]
 
 
 def _find_header(above: list[_Row], width: int) -> list[str]:

@@ -1,0 +1,110 @@
+"""A table of file names and labels."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from glyphmatch.data.files.pictures import read_image_files
+from glyphmatch.data.files.stored import ReadOptions, Stored
+from glyphmatch.data.files.table.columns import (
+    INDEX_NAME,
+    chosen_column,
+    named_label_column,
+    only_column,
+)
+from glyphmatch.data.image_finder import ImageFinder
+from glyphmatch.data.text_tables import SEPARATORS, Row, first_lines, first_rows, rows_below
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.decode import IMAGE_SUFFIXES
+
+# Wider tables hold pixels, whatever else they hold.
+_MOST_COLUMNS = 40
+_MOST_COLUMNS_WITH_BARE_IDS = 4
+
+
+@dataclass(frozen=True)
+class ImageList:
+    finder: ImageFinder
+    table: Path
+    separator: str
+    header: Row
+    """It has no cells where the table has no header."""
+    width: int
+    file_column: int
+
+    @property
+    def names(self) -> list[str]:
+        return [name.casefold() for name in self.header.cells] or [""] * self.width
+
+    @property
+    def label_is_assumed(self) -> bool:
+        is_named = named_label_column(self.names) is not None or "text" in self.names
+        return bool(self.header.cells) and not is_named and self.label_column(None) is not None
+
+    def label_column(self, choice: str | int | None) -> int | None:
+        names = self.names
+        if choice is not None:
+            return chosen_column(str(choice), names, list(range(self.width)))
+        if (named := named_label_column(names)) is not None:
+            return named
+        if "text" in names:
+            return names.index("text")
+        others = [
+            at
+            for at, name in enumerate(names)
+            if at != self.file_column
+            and not INDEX_NAME.fullmatch(name)
+            and (name or not self.header.cells)
+        ]
+        return only_column(names, others)
+
+    def read(self, options: ReadOptions) -> Stored:
+        rows = list(rows_below(self.table, self.separator, self.header, self.width))
+        files = [self.finder.find(row.cells[self.file_column]) for row in rows]
+        column = self.label_column(options.get("label_column"))
+        if column is None or not any(row.cells[column] for row in rows):
+            return read_image_files(files, None, options)
+        if blank := next((row for row in rows if not row.cells[column]), None):
+            raise GlyphmatchError(f"Line {blank.line:,} has no label.")
+        return read_image_files(files, [row.cells[column] for row in rows], options)
+
+
+def find_image_list(table: Path) -> ImageList | None:
+    """The table as a list of images, if one of its columns names image files."""
+    lines, finder = first_lines(table), ImageFinder(table)
+    splits = {separator: first_rows(lines, separator) for separator in SEPARATORS}
+    if any(len(row.cells) > _MOST_COLUMNS for rows in splits.values() for row in rows[-1:]):
+        return None
+    found = [
+        (places, separator)
+        for separator, rows in splits.items()
+        if (places := _places_of_images(rows, finder))
+    ]
+    if not found:
+        return None
+    # A lone name ends in an extension under any separator, but only the right one finds the files.
+    places, separator = max(found, key=lambda pair: sum(exists for *_, exists in pair[0]))
+    column = Counter(at for _, at, _ in places).most_common(1)[0][0]
+    start = next(row for row, at, _ in places if at == column)
+    rows = splits[separator]
+    width = Counter(len(row.cells) for row in rows[start:]).most_common(1)[0][0]
+    above = rows[start - 1] if start else Row(0, [])
+    if len(above.cells) < width:
+        above = Row(rows[start].line - 1, [])
+    return ImageList(finder, table, separator, above, len(above.cells) or width, column)
+
+
+def _places_of_images(rows: list[Row], finder: ImageFinder) -> list[tuple[int, int, bool]]:
+    """(row, column, whether the file exists) for the cells that name an image."""
+    places = []
+    for number, row in enumerate(rows):
+        for at, cell in enumerate(row.cells):
+            if Path(cell).suffix.lower() in IMAGE_SUFFIXES:
+                places.append((number, at, bool(finder.candidates(cell))))
+    if places or not rows or len(rows[-1].cells) > _MOST_COLUMNS_WITH_BARE_IDS:
+        return places
+    return [
+        (number, 0, True)
+        for number, row in enumerate(rows)
+        if any(path.suffix.lower() in IMAGE_SUFFIXES for path in finder.candidates(row.cells[0]))
+    ]

@@ -1,0 +1,95 @@
+"""Image files of one character each, as one array."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from tqdm import tqdm
+
+from glyphmatch.data.files.labels import parse_labels
+from glyphmatch.data.files.stored import ReadOptions, Stored, check_size, has_colour
+from glyphmatch.imaging.decode import Grey, open_pages, to_grey
+from glyphmatch.imaging.framing import SIDE
+from glyphmatch.imaging.normalise import frame_glyph, normalise
+from glyphmatch.imaging.polarity import has_dark_ink
+
+_LARGEST_CLEAN_TILE, _LARGEST_KEPT_TILE = 64, 128
+
+_log = logging.getLogger(__name__)
+
+
+def read_image_files(files: list[Path], labels: list[str] | None, options: ReadOptions) -> Stored:
+    """Every page of a file is an image, with that file's label."""
+    check_size(len(files))
+    origins: list[int] = []
+
+    def pictures() -> Iterator[Image.Image]:
+        progress = tqdm(files, "Reading", unit="file", disable=None, leave=False, delay=0.5)
+        for number, file in enumerate(progress):
+            with open_pages(file) as pages:
+                origins.extend([number] * len(pages))
+                yield from map(pages.picture, range(len(pages)))
+
+    images = stack_pictures(pictures(), options)
+    if labels is None:
+        return Stored(images, None, names=[files[number].name for number in origins])
+    if images.ndim == 3:
+        for blank in np.flatnonzero(~images.any(axis=(1, 2))):
+            _log.warning("%s shows no character, and is learnt as a blank.", files[origins[blank]])
+    return Stored(images, parse_labels([labels[number] for number in origins]))
+
+
+def stack_pictures(
+    pictures: Iterable[Image.Image], options: ReadOptions, is_dataset: bool = False
+) -> NDArray[Any]:
+    """Small pictures of one size keep their pixels if they are a dataset's, or for their colour.
+
+    Others become grey 28 x 28 cut-outs.
+    """
+    cut_out, colour = options.get("cut_out", False), options.get("colour", False)
+    may_keep = (is_dataset or colour) and not cut_out
+    tiles: list[Image.Image] = []
+    glyphs: list[Grey] = []
+    loses_colour = False
+    for picture in pictures:
+        may_keep &= max(picture.size) <= _LARGEST_KEPT_TILE
+        may_keep &= not tiles or picture.size == tiles[0].size
+        tiles.append(picture)
+        if not may_keep:
+            loses_colour = loses_colour or (colour and any(map(_is_coloured, tiles)))
+            glyphs += [_glyph(to_grey(tile), cut_out) for tile in tiles]
+            tiles.clear()
+    if loses_colour:
+        _log.warning(
+            "Colour is kept only where all images have one size of up to %d pixels a side.",
+            _LARGEST_KEPT_TILE,
+        )
+    if colour and any(map(_is_coloured, tiles)):
+        return np.stack([np.asarray(_on_white(tile)) for tile in tiles])
+    greys = map(to_grey, tiles)
+    return np.stack(glyphs or [grey if is_dataset else _glyph(grey, cut_out) for grey in greys])
+
+
+def _is_coloured(picture: Image.Image) -> bool:
+    is_grey = Image.getmodebase(picture.mode) == "L"
+    return not is_grey and has_colour(np.asarray(_on_white(picture)))
+
+
+def _on_white(picture: Image.Image) -> Image.Image:
+    white = Image.new("RGBA", picture.size, "white")
+    return Image.alpha_composite(white, picture.convert("RGBA")).convert("RGB")
+
+
+def _glyph(page: Grey, cut_out: bool) -> Grey:
+    """Small tiles on pure black or white skip the search for writing, which is most of the work."""
+    edge = np.concatenate([page[0], page[-1], page[:, 0], page[:, -1]])
+    is_clean = max(np.mean(edge == 0), np.mean(edge == 255)) > 0.8
+    if cut_out or not is_clean or max(page.shape) > _LARGEST_CLEAN_TILE:
+        return frame_glyph(page)
+    if page.shape != (SIDE, SIDE):
+        return normalise(page[None])[0]
+    return np.invert(page) if page.min() == 255 or has_dark_ink(page[None]) else page
