@@ -5,7 +5,7 @@ from importlib import import_module
 
 import avx2
 
-BENCHMARKS = ("search", "survey", "commands", "cuda", "svm", "accurate", "reading")
+BENCHMARKS = ("search", "floats", "survey", "commands", "cuda", "svm", "accurate", "reading")
 
 if __name__ == "__main__":
     from glyphmatch import GlyphmatchError

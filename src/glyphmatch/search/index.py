@@ -1,7 +1,9 @@
 """The public face of the search: checks, batches and progress."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
+from numbers import Real
 from threading import Lock
 from typing import Any
 
@@ -16,27 +18,34 @@ from glyphmatch.search import keys
 from glyphmatch.search.cuda import KernelError
 from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.cuda.streaming import StreamingRoute
-from glyphmatch.search.route import METRICS, Route, padded_width
+from glyphmatch.search.floats.distances import Distance
+from glyphmatch.search.floats.search import FloatSearch
+from glyphmatch.search.route import MAX_WIDTH, METRICS, Route, padded_width
 from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
 
-# The widest rows whose squared distance fits an int32.
-MAX_WIDTH = 32_768
+ALL_METRICS = (*METRICS, "cosine", "minkowski")
+# Squares of larger values could overflow a float64.
+MAX_MAGNITUDE = 1e150
 _VALUES_PER_CHECK = 1 << 20
 
 Progress = Callable[[int], object]
 
 
 class Index:
-    """Exact k-nearest-neighbour search over rows of bytes.
+    """Exact k-nearest-neighbour search over rows of bytes or floats.
+
+    Whole numbers 0-255 are compared in integers. For any other values, the neighbours are those
+    of a brute force in float64.
 
     Args:
-        references: (n, ...) array or tensor of whole numbers 0-255. Trailing dimensions are
-            flattened, to at most 32,768 columns. The index keeps its own copy.
-        metric: "match" counts unequal positions, "l1" sums absolute differences and "l2" sums
-            squared differences.
+        references: (n, ...) array or tensor. Trailing dimensions are flattened. The index keeps
+            its own copy.
+        metric: "l2" sums squared differences, "l1" absolute differences, and "minkowski" their
+            p-th powers. "cosine" is 1 less the cosine, and "match" counts unequal positions.
         device: "cpu", "cuda", "cuda:N" or "auto".
         backend: "auto" takes the fastest route and "plain" batched torch operations.
             The answers are the same.
+        p: the power for "minkowski". With infinity, the distance is the largest difference.
 
     Example:
         >>> index = Index([[0, 0], [3, 4], [9, 9]], metric="l2")
@@ -51,49 +60,54 @@ class Index:
         device: str | torch.device = "cpu",
         *,
         backend: str = "auto",
+        p: float = 2,
     ) -> None:
-        self.metric = check_choice("metric", metric, METRICS)
+        self.metric = check_choice("metric", metric, ALL_METRICS)
+        self.p = check_power(p)
+        if self.p != 2 and metric != "minkowski":
+            raise GlyphmatchError(f'p={p} needs metric="minkowski", not {metric!r}.')
         self.backend = check_choice("backend", backend, BACKENDS)
         self.device = resolve_device(device)
-        rows = _byte_rows(references, "references")
+        rows = _as_rows(references, "references")
         self.width = rows.shape[1]
-        if len(rows) == 0:
-            raise GlyphmatchError("An index needs at least one reference row.")
-        if not 1 <= self.width <= MAX_WIDTH:
-            raise GlyphmatchError(f"Rows must have 1 to {MAX_WIDTH:,} columns, not {self.width:,}.")
-        home = storage_device(len(rows) * padded_width(self.width), self.device)
-        self._stored = GrowingTensor(_padded_copy(rows, home))
-        self._start(choose_route(self.metric, self.device, self.backend))
+        if 0 in rows.shape:
+            raise GlyphmatchError("An index needs at least one reference row and one column.")
         self._adding = Lock()
+        self._store(rows)
 
     def __len__(self) -> int:
-        return len(self._route.references)
+        return len(self._searchable)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (self.references.clone(), self.metric, self.device, self.backend)
+        rebuild = partial(Index, backend=self.backend, p=self.p)
+        return rebuild, (self.references.clone(), self.metric, self.device)
 
     @property
     def references(self) -> Tensor:
-        """The stored rows, uint8 of shape (n, width). Do not write to them."""
+        """The stored rows (n, width): uint8, float32 or float64. Do not write to them."""
         return self._stored.rows[:, : self.width]
 
     @property
     def route(self) -> str:
         """The route that searches take: "numba", "triton" or "plain"."""
-        return self._route.name
+        return self._route_class.name
 
     def add(self, rows: Any) -> None:
         """Append references. They are numbered on from the present ones."""
         new = self._matching_rows(rows, "new rows")
         with self._adding:
             held = self._stored.rows
-            needed = (len(held) + len(new)) * held.shape[1]
-            home = storage_device(needed, held.device, held=held.numel())
-            if home != held.device:
-                self._stored = GrowingTensor(held.to(home))
-                self._start(self._route_class)
-            self._stored.append(_padded_copy(new, home))
-            self._route.extend(self._stored.rows)
+            dtype = torch.promote_types(held.dtype, new.dtype)
+            needed = (len(held) + len(new)) * held.shape[1] * held.itemsize
+            home = storage_device(needed, held.device, held=held.nbytes)
+            if dtype != held.dtype or home != held.device:
+                self._store(torch.cat([self.references.cpu().to(dtype), new.cpu().to(dtype)]))
+                return
+            self._stored.append(_copy(new.to(dtype), held.shape[1], home))
+            for search in self._route, self._floats:
+                if search is not None:
+                    search.extend(self._stored.rows)
+            self._searchable = self._stored.rows
 
     def search(
         self,
@@ -112,50 +126,74 @@ class Index:
             progress: called with the number of queries in each finished batch.
 
         Returns:
-            (distances, indices), int64 tensors of shape (n, k) on the index's device.
+            (distances, indices), tensors of shape (n, k) on the index's device. Distances are
+            int64 where bytes meet bytes under "match", "l1" or "l2", and otherwise float64.
         """
         rows = self._matching_rows(queries, "queries")
         k = check_k(k, len(self))
+        with self._adding:
+            route, width = self._route, self._stored.rows.shape[1]
+            search = route if route and rows.dtype == torch.uint8 else self._float_search()
         if batch_size is None:
-            batch_size = self._route.batch_size(k)
+            batch_size = search.batch_size(k)
         step = check_integer("batch_size", batch_size, 1)
+        dtype = torch.int64 if isinstance(search, Route) else torch.float64
         results = None
         for batch in blocks(len(rows), step):
-            nearest = self._nearest(_padded_copy(rows[batch], self.device), k)
-            if len(nearest) == len(rows):
-                results = keys.unpack(nearest)
+            found = self._nearest(search, _copy(rows[batch], width, self.device), k)
+            if step >= len(rows):
+                results = found
             else:
-                results = results or self._blank_results(len(rows), k)
-                for part, whole in zip(keys.unpack(nearest), results, strict=True):
+                results = results or self._blank_results(len(rows), k, dtype)
+                for part, whole in zip(found, results, strict=True):
                     copy_rows(part, whole[batch])
             if progress:
-                progress(len(nearest))
-        return results or self._blank_results(0, k)
+                progress(batch.stop - batch.start)
+        return results or self._blank_results(0, k, dtype)
 
-    def _blank_results(self, count: int, k: int) -> tuple[Tensor, Tensor]:
+    def _blank_results(self, count: int, k: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         shape = (count, k)
-        return new_zeros(shape, torch.int64, self.device), new_zeros(
-            shape, torch.int64, self.device
-        )
+        return new_zeros(shape, dtype, self.device), new_zeros(shape, torch.int64, self.device)
 
-    def _start(self, route: type[Route]) -> None:
-        rows = self._stored.rows
-        self._route_class = route
-        self._route: Route = (
-            route(self.metric, rows, self.width)
-            if rows.device == self.device
-            else StreamingRoute(self.metric, rows, self.width, route, self.device)
-        )
+    def _store(self, rows: Tensor) -> None:
+        is_bytes = rows.dtype == torch.uint8
+        width = padded_width(self.width) if is_bytes else self.width
+        home = storage_device(len(rows) * width * rows.itemsize, self.device)
+        self._stored = GrowingTensor(_copy(rows, width, home))
+        self._route: Route | None = None
+        self._floats: FloatSearch | None = None
+        byte_metric = self.metric if self.metric in METRICS else "l2"
+        self._route_class = choose_route(byte_metric, self.device, self.backend)
+        if is_bytes and self.metric in METRICS and self.width <= MAX_WIDTH:
+            self._route = self._start(self._route_class, self._stored.rows)
+        self._searchable = self._stored.rows
 
-    def _nearest(self, queries: Tensor, k: int) -> Tensor:
+    def _float_search(self) -> FloatSearch:
+        if self._floats is None:
+            distance, new_index = Distance(self.metric, self.p), partial(Index, device=self.device)
+            self._floats = FloatSearch(distance, self._stored.rows, self.route, new_index)
+        return self._floats
+
+    def _start(self, route: type[Route], rows: Tensor) -> Route:
+        if rows.device == self.device:
+            return route(self.metric, rows, self.width)
+        return StreamingRoute(self.metric, rows, self.width, route, self.device)
+
+    def _nearest(
+        self, search: Route | FloatSearch, queries: Tensor, k: int
+    ) -> tuple[Tensor, Tensor]:
+        if isinstance(search, FloatSearch):
+            return search.nearest(queries, k)
+        route = self._route or search
         try:
-            return self._route.nearest(queries, k)
+            return keys.unpack(route.nearest(queries, k))
         except KernelError as error:  # Some kernels are only compiled when a search needs them.
-            self._start(fall_back(self.metric, self.device, error))
-            return self._route.nearest(queries, k)
+            self._route_class = fall_back(self.metric, self.device, error)
+            self._route = self._start(self._route_class, route.references)
+            return keys.unpack(self._route.nearest(queries, k))
 
     def _matching_rows(self, values: Any, name: str) -> Tensor:
-        rows = _byte_rows(values, name)
+        rows = _as_rows(values, name)
         if rows.shape[1] != self.width:
             raise GlyphmatchError(
                 f"The {name} have {rows.shape[1]:,} columns but the references have {self.width:,}."
@@ -166,15 +204,18 @@ class Index:
 def check_k(k: object, references: int) -> int:
     count = check_integer("k", k, 1)
     if count > references:
-        raise GlyphmatchError(f"k={count:,} is more than the {references:,} stored examples.")
+        raise GlyphmatchError(f"k={count:,} is more than the {references:,} samples stored.")
     return count
 
 
-def _rebuild(references: Tensor, metric: str, device: torch.device, backend: str) -> Index:
-    return Index(references, metric, device, backend=backend)
+def check_power(p: object) -> float:
+    if not isinstance(p, Real) or not float(p) > 0:
+        raise GlyphmatchError(f"p must be a positive number, not {p!r}.")
+    return float(p)
 
 
-def _byte_rows(values: Any, name: str) -> Tensor:
+def _as_rows(values: Any, name: str) -> Tensor:
+    """uint8 if all are whole numbers 0-255, or else float32 or float64, whichever holds them."""
     tensor = as_tensor(values, name)
     if tensor.ndim < 2:
         raise GlyphmatchError(f"The {name} must have shape (n, ...), not {tuple(tensor.shape)}.")
@@ -182,17 +223,20 @@ def _byte_rows(values: Any, name: str) -> Tensor:
     if rows.dtype == torch.uint8:
         return rows
     low, high = value_range(rows, name)
-    if low < 0 or high > 255:
-        raise GlyphmatchError(f"The {name} must lie in 0-255, but run from {low:g} to {high:g}.")
-    if rows.is_floating_point():
-        parts = torch.split(rows, max(1, _VALUES_PER_CHECK // max(rows.shape[1], 1)))
-        if any(value_range(part.frac(), name)[1] for part in parts):
-            raise GlyphmatchError(f"The {name} must be whole numbers 0-255, but contain fractions.")
-    return new_zeros(tuple(rows.shape), torch.uint8, rows.device).copy_(rows)
+    if max(-low, high) > MAX_MAGNITUDE:
+        raise GlyphmatchError(f"The {name} reach beyond {MAX_MAGNITUDE:g}; scale them down.")
+    if low >= 0 and high <= 255 and _are_whole(rows):
+        return new_zeros(tuple(rows.shape), torch.uint8, rows.device).copy_(rows)
+    return rows.float() if rows.is_floating_point() and rows.itemsize <= 4 else rows.double()
 
 
-def _padded_copy(rows: Tensor, device: torch.device) -> Tensor:
-    count, width = rows.shape
-    padded = new_zeros((count, padded_width(width)), torch.uint8, device)
-    copy_rows(rows, padded[:, :width])
+def _are_whole(rows: Tensor) -> bool:
+    parts = torch.split(rows, max(1, _VALUES_PER_CHECK // max(rows.shape[1], 1)))
+    return not rows.is_floating_point() or not any(part.frac().any() for part in parts)
+
+
+def _copy(rows: Tensor, width: int, device: torch.device) -> Tensor:
+    """Padded with zeros to `width` columns, which changes no distance."""
+    padded = new_zeros((len(rows), width), rows.dtype, device)
+    copy_rows(rows, padded[:, : rows.shape[1]])
     return padded

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from glyphmatch._utils.threads import blocks
 from glyphmatch.search import keys
+from glyphmatch.search.cuda.memory import scratch_bytes
 from glyphmatch.search.route import Route
 
 
@@ -46,8 +47,6 @@ class PlainRoute(Route):
 
     def _references_per_block(self, queries: int) -> int:
         device = self.references.device
-        budget = 32 << 20
-        if device.type == "cuda":
-            budget = min(1 << 30, max(budget, torch.cuda.mem_get_info(device)[0] // 4))
+        budget = max(1 << 20, scratch_bytes(device)) if device.type == "cuda" else 32 << 20
         bytes_per_pair = 32 + (5 * self.width if self.metric == "match" else 0)
         return max(1, budget // (queries * bytes_per_pair + 16 * self.width))

@@ -7,6 +7,8 @@ from torch import Tensor
 METRICS = ("match", "l1", "l2")
 
 ROW_ALIGNMENT = 64
+# The widest rows whose squared distance fits an int32.
+MAX_WIDTH = 32_768
 
 
 def padded_width(width: int) -> int:

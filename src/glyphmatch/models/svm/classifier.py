@@ -16,7 +16,8 @@ from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.embeddings.tuples import TupleCodes
 from glyphmatch.errors import GlyphmatchError, check_integer
 from glyphmatch.models.base import Classifier, Decision
-from glyphmatch.search.index import MAX_WIDTH, Progress
+from glyphmatch.search.index import Progress
+from glyphmatch.search.route import MAX_WIDTH
 
 _FAINTEST_INK = 32
 _MOST_CLASSES = 1000
