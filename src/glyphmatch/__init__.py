@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from glyphmatch.models.svm import SVMClassifier
     from glyphmatch.reading.reader import read
     from glyphmatch.search.index import Index
+    from glyphmatch.training.run import train
 
 # Imported on first use, so that `glyphmatch --help` does not wait for torch.
 _MODULE_OF = {
@@ -24,6 +25,7 @@ _MODULE_OF = {
     "load": "models.files",
     "read": "reading.reader",
     "save": "models.files",
+    "train": "training.run",
 }
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "load",
     "read",
     "save",
+    "train",
 ]
 
 

@@ -1,4 +1,5 @@
 import errno
+import io
 import os
 import subprocess
 import sys
@@ -12,10 +13,12 @@ import pytest
 from PIL import Image
 from strokes import symbols, write_sheet
 
-from glyphmatch import load, read, training
+import glyphmatch
+from glyphmatch import load, read
 from glyphmatch.cli.main import main
+from glyphmatch.data.named import load_dataset
 from glyphmatch.models.presets import MODELS
-from glyphmatch.reading.default import default_digits
+from glyphmatch.training import run
 
 IMAGES, LETTERS = symbols(each=4)
 
@@ -46,10 +49,13 @@ def test_every_model_is_trained_for_reading(name, capsys):
         assert np.asarray(sheet).std() > 0
 
 
-def test_the_sample_gives_the_digits_that_read_starts_with():
+def test_the_sample_needs_no_download():
     assert train("mnist_sample -o model --model l2") == 0
     model = load("model")
-    assert (len(model.images_), model.classes_.tolist()) == (len(default_digits()), list(range(10)))
+    assert (len(model.images_), model.classes_.tolist()) == (
+        len(load_dataset("mnist_sample")[0]),
+        list(range(10)),
+    )
 
 
 def test_named_dataset(data_dir):
@@ -156,10 +162,26 @@ def test_two_additions_at_once_both_count(monkeypatch):
     train("data.npz -o model --model l2")
     for seed, name in enumerate("MN"):
         np.savez(name, images=symbols(1, seed, names="N")[0], labels=[name])
-    monkeypatch.setattr(training, "load", load_and_linger)
+    monkeypatch.setattr(run, "load", load_and_linger)
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(train, [f"{name}.npz --add-to model" for name in "MN"])) == [0, 0]
     assert load("model").classes_.tolist() == list("LMNVZ")
+
+
+def test_classes_are_named_and_printed_in_any_code_page(monkeypatch):
+    np.savez("numbered.npz", images=IMAGES, labels=[0, 1, 2] * 4)
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert train("numbered.npz -o model --model l2 --classes é,λ,π") == 0
+    assert "3 classes: é \\u03bb \\u03c0" in sys.stdout.buffer.getvalue().decode("cp1252")
+    assert load("model").classes_.tolist() == ["é", "λ", "π"]
+
+
+def test_training_from_python():
+    training = glyphmatch.train(Path("data.npz"), "model", model="l1")
+    assert str(training).startswith("Trained l1 on 12 images")
+    assert training.model.predict(IMAGES).tolist() == load("model").predict(IMAGES).tolist()
+    with pytest.raises(glyphmatch.GlyphmatchError, match="output file"):
+        glyphmatch.train("data.npz")
 
 
 def test_help_does_not_import_torch():

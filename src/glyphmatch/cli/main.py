@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 
 from glyphmatch.errors import GlyphmatchError, check_choice
 
@@ -20,6 +21,8 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None:
         argv = sys.argv[1:]
         _collect_garbage_rarely()
+    if isinstance(sys.stdout, TextIOWrapper):  # Windows' code pages lack most symbols.
+        sys.stdout.reconfigure(errors="backslashreplace")
     command, *arguments = argv or ["--help"]
     try:
         status = _dispatch(command, arguments)

@@ -1,7 +1,6 @@
-"""The arguments of `glyphmatch train`. The work, and torch, are in `training`."""
+"""`glyphmatch train`: the arguments of `glyphmatch.train`."""
 
 import argparse
-from pathlib import Path
 
 from glyphmatch.models.presets import MODELS
 
@@ -17,9 +16,11 @@ def main(argv: list[str]) -> int:
     if not (options.output or options.add_to):
         parser.error("give -o FILE for a new model, or --add-to FILE to extend one")
 
-    from glyphmatch.training import train
+    from glyphmatch.training.run import train
 
-    train(options)
+    if options.text:  # Shells pass on a \n between quotes as two characters.
+        options.text = options.text.replace("\\n", "\n")
+    print(train(**vars(options)))
     return 0
 
 
@@ -35,14 +36,14 @@ def _parser() -> argparse.ArgumentParser:
         "data",
         metavar="DATA",
         help="a dataset's name (mnist_sample, mnist, emnist_letters, ...), a folder with a folder "
-        "of images for each class, an npz, idx, CSV or MATLAB file, or an image with --text",
+        "of images for each class, a table of file names and labels, an npz, idx, CSV, parquet "
+        "or MATLAB file, a zip of any of these, or an image with --text",
     )
-    add("-o", "--output", type=_path, metavar="FILE", help="the model file to write")
+    add("-o", "--output", metavar="FILE", help="the model file to write")
     add("--model", choices=MODELS, help="the kind of a new model (default: accurate)")
     add("--text", help="what is written on the image DATA, in reading order")
     add(
         "--add-to",
-        type=_path,
         metavar="FILE",
         help="extend this nearest-neighbour model, in place unless -o is given",
     )
@@ -55,18 +56,19 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--label-column",
         metavar="COLUMN",
-        help="a CSV's column of labels: a name, a position from 1, first or last",
+        help="a table's column of labels: a name, a position from 1, first or last",
+    )
+    add(
+        "--classes",
+        metavar="NAMES",
+        help="names for numbered classes, in order, such as A-Z or cat,dog",
     )
     add(
         "--pixel-max",
         type=float,
         metavar="VALUE",
-        help="the value of full ink (default: 1 if no pixel is above 1, else 255)",
+        help="the value of full ink (default: 1 if no pixel is much above 1, else 255)",
     )
     add("--device", default="auto", help="cpu, cuda, cuda:N or auto (default: auto)")
-    add("--data-dir", type=_path, metavar="DIR", help="where named datasets are kept")
+    add("--data-dir", metavar="DIR", help="where named datasets are kept")
     return parser
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()

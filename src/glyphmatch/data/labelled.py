@@ -1,6 +1,6 @@
 """Images with their labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,14 @@ class LabelledImages:
     """(n, height, width), upright, light ink on a dark ground; or colour, channels last."""
     labels: NDArray[Any]
     """(n,) integers or strings: the classes as users name them."""
+    from_pictures: bool = False
+    """Whether the images were cut out of pictures, and so have no framing of their own."""
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: NDArray[np.integer[Any]]) -> "LabelledImages":
-        return LabelledImages(self.images[rows], self.labels[rows])
+        return replace(self, images=self.images[rows], labels=self.labels[rows])
 
 
 @dataclass(frozen=True)

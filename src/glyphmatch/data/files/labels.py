@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,7 @@ def with_class_names(
             "names could start at 0 or at 1; say which, as in 0=A-Z or 1=A-Z."
         )
     by_number = dict(enumerate(names, int(stated[1]) if stated else int(labels.min() > 0)))
-    return [LabelledImages(part.images, named(part.labels, by_number)) for part in parts]
+    return [replace(part, labels=named(part.labels, by_number)) for part in parts]
 
 
 def _class_names(classes: str | Sequence[Any]) -> list[Any]:

@@ -65,7 +65,7 @@ def _images(column: pa.ChunkedArray, options: ReadOptions) -> NDArray[Any]:
     if not pa.types.is_nested(column.type):
         files = enumerate(column.to_pylist(), 1)
         pictures = (Pages(BytesIO(file), f"Image {number:,}").picture(0) for number, file in files)
-        return stack_pictures(pictures, options, is_dataset=True)
+        return stack_pictures(pictures, options | {"cut_out": False}, is_dataset=True)
     values, shape = column.combine_chunks(), [len(column)]
     while hasattr(values, "value_lengths"):
         if len(lengths := values.value_lengths().unique()) != 1:

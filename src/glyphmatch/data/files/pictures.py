@@ -40,7 +40,7 @@ def read_image_files(files: list[Path], labels: list[str] | None, options: ReadO
     if images.ndim == 3:
         for blank in np.flatnonzero(~images.any(axis=(1, 2))):
             _log.warning("%s shows no character, and is learnt as a blank.", files[origins[blank]])
-    return Stored(images, parse_labels([labels[number] for number in origins]))
+    return Stored(images, parse_labels([labels[number] for number in origins]), from_pictures=True)
 
 
 def stack_pictures(

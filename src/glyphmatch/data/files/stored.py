@@ -43,6 +43,7 @@ class Stored:
     """Whether the file's layout or name says that pixels run column by column."""
     names: list[str] | None = None
     """What the file calls its images, where they have no labels."""
+    from_pictures: bool = False
 
     def upright(self, options: ReadOptions) -> NDArray[np.uint8]:
         images = _images(self.pixels, options.get("colour", False))
@@ -63,7 +64,7 @@ class Stored:
                 "column, a folder for each class, a table of file names, or a file of labels "
                 "beside it and named alike."
             )
-        return LabelledImages(images, clean_labels(self.labels, len(images)))
+        return LabelledImages(images, clean_labels(self.labels, len(images)), self.from_pictures)
 
 
 def check_size(images: int = 0, unpacked_bytes: int = 0) -> None:

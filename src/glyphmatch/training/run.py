@@ -1,0 +1,93 @@
+"""From users' data to a model file, losing nothing if it fails."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch._utils.locks import sole_writer
+from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, ReadOptions
+from glyphmatch.data.labelled import LabelledImages
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.evaluation.figures.samples import draw_samples
+from glyphmatch.models.files import is_model_file, load, save
+from glyphmatch.training import classifier
+from glyphmatch.training.result import Training
+
+_SAMPLES = 24
+
+StrPath = str | os.PathLike[str]
+
+
+def train(
+    data: StrPath,
+    output: StrPath | None = None,
+    *,
+    model: str | None = None,
+    add_to: StrPath | None = None,
+    text: str | None = None,
+    device: str = "auto",
+    data_dir: StrPath | None = None,
+    **options: Unpack[ReadOptions],
+) -> Training:
+    """Make a model file from labelled images, or add examples to one, as `glyphmatch train` does.
+
+    Args:
+        data: a dataset's name, a file or folder of labelled images, or an image with `text`.
+        output: the model file to write; by default `add_to`.
+        model: the kind of a new model, by default "accurate".
+        add_to: a model file to extend.
+        text: what is written on the image `data`, in reading order.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        data_dir: where named datasets are kept.
+        options: how to read the file `data`, as for `read_labelled`.
+
+    Example:
+        >>> training = train("mnist_sample", "digits.safetensors", model="l2")
+        >>> training.model.classes_.tolist()
+        [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+    """
+    resolve_device(device)
+    if not (target := output or add_to):
+        raise GlyphmatchError("Give an output file for a new model, or a model to add to.")
+    path, earlier = Path(target).expanduser(), Path(add_to).expanduser() if add_to else None
+    if earlier and not earlier.is_file():
+        raise GlyphmatchError(f"There is no model file at {earlier}; make one with -o.")
+    sheet = path.parent / (path.name + SAMPLE_SHEET_SUFFIX)
+    _check_output(path, sheet, Path(data))
+    source = classifier.Source(os.fspath(data), text, data_dir, options)
+    # Two runs that both loaded the old model would each save it without the other's examples.
+    with sole_writer(path):
+        loaded: Any = load(earlier, device) if earlier else None
+        if earlier:
+            training, images = classifier.extend(loaded, earlier, model, source)
+        else:
+            training, images = classifier.fit(model or "accurate", source, device)
+        save(training.model, path)
+        training.summary += [f"Model: {path}", *_draw_sheet(images, sheet)]
+    return training
+
+
+def _draw_sheet(images: LabelledImages, sheet: Path) -> list[str]:
+    try:
+        draw_samples(images, sheet, _SAMPLES)
+    except OSError as error:  # Failing now would invite adding the same examples again.
+        logging.getLogger(__name__).warning("The sheet of samples was not written: %s", error)
+        return []
+    return [f"Samples: {sheet} (check orientation and labels)"]
+
+
+def _check_output(output: Path, sheet: Path, data: Path) -> None:
+    if not output.parent.is_dir():
+        raise GlyphmatchError(f"Cannot write {output}: there is no folder {output.parent}.")
+    if output.is_dir():
+        raise GlyphmatchError(f"{output} is a folder; give the name of a model file.")
+    if data.exists() and sheet.exists() and sheet.samefile(data):
+        raise GlyphmatchError(f"The samples for {output} would replace the training data, {data}.")
+    is_empty = output.is_file() and output.stat().st_size == 0
+    if output.exists() and not (is_empty or is_model_file(output)):
+        raise GlyphmatchError(f"{output} is not a glyphmatch model file, so it is left as it is.")
+    writable = (output.resolve().parent, *filter(Path.exists, [output]))
+    if not all(os.access(path, os.W_OK) for path in writable):
+        raise GlyphmatchError(f"Cannot write {output}: it or its folder is read-only.")
