@@ -7,11 +7,12 @@ from glyphmatch.errors import GlyphmatchError
 
 if TYPE_CHECKING:
     from glyphmatch.models.accurate import AccurateClassifier
-    from glyphmatch.models.files import load, save
     from glyphmatch.models.knn import KNNClassifier
     from glyphmatch.models.ntuple import NTupleClassifier
     from glyphmatch.models.svm import SVMClassifier
+    from glyphmatch.reading.model import ReaderModel
     from glyphmatch.reading.reader import read
+    from glyphmatch.saving import load, save
     from glyphmatch.search.index import Index
     from glyphmatch.training.run import train
 
@@ -21,10 +22,11 @@ _MODULE_OF = {
     "Index": "search.index",
     "KNNClassifier": "models.knn",
     "NTupleClassifier": "models.ntuple",
+    "ReaderModel": "reading.model",
     "SVMClassifier": "models.svm",
-    "load": "models.files",
+    "load": "saving",
     "read": "reading.reader",
-    "save": "models.files",
+    "save": "saving",
     "train": "training.run",
 }
 
@@ -34,6 +36,7 @@ __all__ = [
     "Index",
     "KNNClassifier",
     "NTupleClassifier",
+    "ReaderModel",
     "SVMClassifier",
     "load",
     "read",

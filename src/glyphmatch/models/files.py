@@ -1,7 +1,6 @@
 """Models as safetensors files. docs/training.md describes the format."""
 
 import json
-import os
 import zlib
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +11,7 @@ import safetensors.numpy
 import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
 from glyphmatch._utils.atomic import write_atomically
 from glyphmatch._utils.devices import resolve_device
@@ -30,26 +30,12 @@ _SIGNATURE = b'{"__metadata__":{"glyphmatch":'
 Arrays = dict[str, NDArray[Any]]
 
 
-def save(model: Classifier, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to `path`. A failure leaves any earlier file there whole."""
-    description = _describe(model)
-    arrays = {name: value.cpu().contiguous().numpy() for name, value in model._state().items()}
+def write(path: Path, description: dict[str, Any], tensors: dict[str, Tensor]) -> None:
+    arrays = {name: value.cpu().contiguous().numpy() for name, value in tensors.items()}
+    description = {"format": FORMAT_VERSION, "normalisation": NORMALISATION, **description}
     description["checksum"] = _checksum(description, arrays)
     metadata = {_METADATA_KEY: json.dumps(description)}
-    write_atomically(Path(path).expanduser(), safetensors.numpy.save(arrays, metadata))
-
-
-def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Classifier:
-    """The model that `save` or `glyphmatch train` wrote, ready to predict on `device`.
-
-    Loading runs no code from the file.
-    """
-    resolve_device(device)
-    description, arrays = _read(Path(path).expanduser())
-    try:
-        return _rebuild(description, arrays, device)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise GlyphmatchError(f"{path} describes a model that cannot be built: {error}") from error
+    write_atomically(path, safetensors.numpy.save(arrays, metadata))
 
 
 def is_model_file(path: Path) -> bool:
@@ -60,14 +46,15 @@ def is_model_file(path: Path) -> bool:
         return file.read(8 + len(_SIGNATURE))[8:] == _SIGNATURE
 
 
-def _describe(model: Classifier) -> dict[str, Any]:
+def classifier_state(model: Classifier) -> tuple[dict[str, Any], dict[str, Tensor]]:
     name = type(model).__name__
     if name not in CLASSIFIERS:
-        raise GlyphmatchError(f"save takes one of {', '.join(CLASSIFIERS)}, not a {name}.")
+        raise GlyphmatchError(
+            f"save takes one of {', '.join(CLASSIFIERS)} or ReaderModel, not a {name}."
+        )
     model._check_fitted()
     classes = model.classes_
     return {
-        "format": FORMAT_VERSION,
         "classifier": name,
         "options": {
             option: value.item() if isinstance(value, np.generic) else value
@@ -79,11 +66,12 @@ def _describe(model: Classifier) -> dict[str, Any]:
         "image_shape": list(model.image_shape_),
         "scale": asdict(model.scale_),
         "framing": asdict(model.framing_),
-        "normalisation": NORMALISATION,
-    }
+    }, model._state()
 
 
-def _rebuild(description: dict[str, Any], arrays: Arrays, device: str | torch.device) -> Classifier:
+def classifier_from_state(
+    description: dict[str, Any], tensors: dict[str, Tensor], device: str | torch.device
+) -> Classifier:
     model = classifier_class(description["classifier"])()
     model.set_params(**description["options"], device=device)
     model._settle_options()
@@ -95,11 +83,11 @@ def _rebuild(description: dict[str, Any], arrays: Arrays, device: str | torch.de
     model.image_shape_ = tuple(description["image_shape"])
     model.scale_ = PixelScale(**description["scale"])
     model.framing_ = Framing(**description["framing"])
-    model._restore({name: torch.from_numpy(a).to(model.device_) for name, a in arrays.items()})
+    model._restore({name: value.to(model.device_) for name, value in tensors.items()})
     return model
 
 
-def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
+def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not path.is_file():
         raise GlyphmatchError(f"There is no model file at {path}.")
     path.open("rb").close()  # safetensors would call a forbidden file missing.
@@ -116,7 +104,7 @@ def _read(path: Path) -> tuple[dict[str, Any], Arrays]:
         raise (damaged if is_model_file(path) else foreign) from error
     if checksum != _checksum(description, arrays):
         raise damaged
-    return description, arrays
+    return description, {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 def _check_versions(description: dict[str, Any], path: Path) -> None:

@@ -12,8 +12,8 @@ from glyphmatch.data.named import SAMPLE, SAMPLE_FILE, default_data_dir, load_da
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.models.accurate import AccurateClassifier
 from glyphmatch.models.base import Classifier
-from glyphmatch.models.files import load, save
 from glyphmatch.reading.styles import with_other_styles
+from glyphmatch.saving import load, save
 
 _NAME = "default-reader-{}.safetensors"
 

@@ -18,7 +18,6 @@ from glyphmatch.imaging.marks import Mark
 from glyphmatch.imaging.page import Page
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
-from glyphmatch.models.files import load
 from glyphmatch.reading.layout.region import Box
 from glyphmatch.reading.recogniser import Answer, Recogniser
 from glyphmatch.reading.results import Character, Document, Line, Word, enclosing
@@ -26,6 +25,7 @@ from glyphmatch.reading.results import Page as PageReading
 from glyphmatch.reading.segment import find_characters
 from glyphmatch.reading.spaces import word_starts
 from glyphmatch.reading.stems import settle_stems
+from glyphmatch.saving import load
 
 Model = Classifier | str | PathLike[str] | None
 

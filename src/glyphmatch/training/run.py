@@ -11,7 +11,8 @@ from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, ReadOptions
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.figures.samples import draw_samples
-from glyphmatch.models.files import is_model_file, load, save
+from glyphmatch.models.files import is_model_file
+from glyphmatch.saving import load, save
 from glyphmatch.training import classifier
 from glyphmatch.training.result import Training
 

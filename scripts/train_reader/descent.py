@@ -1,0 +1,87 @@
+"""Gradient descent on generated scenes, from the last checkpoint if there is one."""
+
+import copy
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from scenes import Scene
+from torch import Tensor
+from tqdm import tqdm
+
+from glyphmatch.reading.network import FrameNetwork
+
+_BATCH_PIXELS, _STEPS_PER_CHECKPOINT = 7000, 250
+_RATE, _WARM_UP, _COOL_DOWN = 2e-3, 100, 0.45
+
+
+def descend(
+    network: FrameNetwork,
+    scenes_from: Callable[[int], Callable[[], Scene]],
+    loss_of: Callable[[Tensor, list[Scene]], Tensor],
+    steps: int,
+    checkpoint: Path,
+) -> FrameNetwork:
+    """The running average of the network over `steps` batches.
+
+    `scenes_from(step)` seeds a generator, so a resumed run sees what an unbroken one would.
+    """
+    device = network.head.weight.device
+    average = copy.deepcopy(network).eval()
+    filters = [weight for weight in network.parameters() if weight.ndim == 4][1:]
+    others = [weight for weight in network.parameters() if all(weight is not f for f in filters)]
+    # Muon takes matrices, so it gets each filter bank as a view with a row for each filter.
+    matrices = [weight.detach().permute(0, 2, 3, 1).flatten(1) for weight in filters]
+    optimisers = [
+        torch.optim.Muon(matrices, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01),
+    ]
+    parts, done = [network, average, *optimisers], 0
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint, map_location=device)
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+
+    progress = tqdm(range(done, steps), checkpoint.stem, initial=done, total=steps, mininterval=30)
+    recent = 0.0
+    for step in progress:
+        if step == done or step % _STEPS_PER_CHECKPOINT == 0:
+            draw = scenes_from(step)
+        scenes = _batch(draw)
+        with torch.autocast(device.type, torch.bfloat16):
+            outputs = network([scene.image for scene in scenes])[1]
+        loss = loss_of(outputs.float().cpu(), scenes)
+        network.zero_grad()
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), 20)
+        for matrix, weight in zip(matrices, filters, strict=True):
+            matrix.grad = weight.grad.permute(0, 2, 3, 1).flatten(1)
+        rate = _RATE * min(1, (step + 1) / _WARM_UP, 0.01 + (1 - step / steps) / _COOL_DOWN)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+        _follow(average, network, max(0.005, 10 / (step + 10)))
+        recent += (loss.item() - recent) * max(0.01, 1 / (step - done + 1))
+        progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
+        if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == steps:
+            torch.save(
+                (step + 1, [part.state_dict() for part in parts]), checkpoint.with_suffix(".new")
+            )
+            checkpoint.with_suffix(".new").replace(checkpoint)
+    return average
+
+
+def _batch(draw: Callable[[], Scene]) -> list[Scene]:
+    scenes, pixels = [], 0
+    while pixels < _BATCH_PIXELS:
+        scenes.append(draw())
+        pixels += scenes[-1].image.shape[1] + 8
+    return scenes
+
+
+def _follow(average: FrameNetwork, network: FrameNetwork, share: float) -> None:
+    for mean, value in zip(
+        average.state_dict().values(), network.state_dict().values(), strict=True
+    ):
+        if mean.is_floating_point():
+            mean.lerp_(value, share)

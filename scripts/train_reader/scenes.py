@@ -1,0 +1,382 @@
+"""Generated fields: writing on paper, among rules and neighbours, seen through a poor camera."""
+
+from dataclasses import dataclass
+from math import exp, tau
+from random import Random
+
+import cv2
+import numba
+import numpy as np
+import texts
+from numpy.typing import NDArray
+from writing import Hands, Written, scribble, struck_out, typeset, write
+
+from glyphmatch.reading.darkness import darkness, stretched
+from glyphmatch.reading.network import HEIGHT, WRITING_HEIGHT
+
+HANDWRITTEN, PRINTED, ILLEGIBLE = range(3)
+_WIDEST = 448
+
+
+@dataclass
+class Scene:
+    image: NDArray[np.float32]
+    characters: str
+    boxes: NDArray[np.float32]
+    """Left, top, right and bottom of each character."""
+    kinds: NDArray[np.int64]
+    """HANDWRITTEN, PRINTED or ILLEGIBLE; the last are not to be read."""
+    band: tuple[float, float, float]
+    """The middle of the writing at x=0, its slope, and its height."""
+
+
+class Generator:
+    def __init__(self, hands: Hands, seed: int) -> None:
+        self.hands, self.rng = hands, Random(seed)
+        noise = np.random.default_rng(seed).standard_normal((256, 1024), np.float32)
+        blurred = (cv2.GaussianBlur(noise, (0, 0), sigma) for sigma in (0.4, 1.2, 3, 14))
+        self.noises = [layer / layer.std() for layer in blurred]
+
+    def framed(self) -> Scene:
+        """A line as the recogniser gets it, cropped about as well as the locator can."""
+        rng = self.rng
+        size = WRITING_HEIGHT * exp(min(max(rng.gauss(0, 0.12), -0.35), 0.28))
+        return self._scene(
+            size, rng.gauss(0, 1.6), rng.gauss(0, 0.012), margin=(0.3, 1.2), crop=0.6
+        )
+
+    def unframed(self) -> Scene:
+        """A whole field, as the locator gets it."""
+        rng = self.rng
+        size = HEIGHT * exp(rng.uniform(-1.8, 0))
+        offset = (HEIGHT - size) * rng.uniform(-0.5, 0.5) * rng.choice((0.4, 1, 1))
+        return self._scene(size, offset, rng.gauss(0, 0.035), margin=(0.05, 2.5), crop=0.1)
+
+    def _scene(self, size, offset, slope, margin, crop) -> Scene:
+        rng = self.rng
+        while True:
+            parts, pitch = self._parts()
+            length = sum(part.width + gap for part, _, gap in parts)
+            before, after = rng.uniform(*margin) * size, rng.uniform(*margin) * size
+            width = 16 * int((before + length * size + after) / 16 + 1)
+            if width <= _WIDEST:
+                break
+        slope *= min(1, 140 / width) if crop < 0.5 else min(3, 140 / width)
+        canvas = _Canvas(rng, max(width, 32), size, HEIGHT / 2 + offset - slope * width / 2, slope)
+        characters, boxes, kinds, x = "", [], [], before
+        for part, kind, gap in parts:
+            x += gap * size
+            boxes += canvas.draw(part, x, printed=kind == PRINTED)
+            characters += part.characters
+            kinds += [kind] * len(part.characters)
+            x += part.width * size
+        bounds = self._surround(canvas, before, x, pitch, crop)
+        grey = self._photograph(canvas)
+        left, top, right, bottom = bounds
+        image = np.zeros(grey.shape, np.float32)
+        reach = int(size * rng.uniform(0.6, 1.1)) + 3
+        image[top:bottom, left:right] = darkness(grey[top:bottom, left:right], reach)
+        band = canvas.middle, slope, size
+        return Scene(
+            stretched(image), characters, np.reshape(boxes, (-1, 4)), np.array(kinds, int), band
+        )
+
+    def _parts(self) -> tuple[list[tuple[Written, int, float]], float]:
+        """The pieces of a line, each with its kind and the gap before it, and the comb's pitch."""
+        rng, hands = self.rng, self.hands
+        text, roll = texts.text(rng), rng.random()
+        if not text:
+            return [(Written(width=rng.uniform(0.5, 4)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
+        if roll < (0.3 if text.upper() != text else 0.07):
+            return [(typeset(text, hands, rng), PRINTED, 0)], 0
+        roll = rng.random()
+        if roll < 0.08:
+            pitch = rng.uniform(0.85, 1.7)
+            return [(write(text[:8].strip(), hands, rng, pitch), HANDWRITTEN, 0)], pitch
+        line = write(text, hands, rng)
+        if roll < 0.08 + (0.12 if text.isupper() else 0.025):
+            caption = _scaled(typeset(texts.caption(rng), hands, rng), rng.uniform(0.5, 1.05), rng)
+            space = Written(" ", [np.array([[0, 0, 0], [0.5, 1, 0]], np.float32)], width=0.5)
+            parts = (caption, PRINTED, 0), (space, PRINTED, 0), (line, HANDWRITTEN, rng.random())
+            return list(parts), 0
+        roll = rng.random()
+        if roll < 0.02 and len(text) > 2 and set(text) - set("0125689.,-+=×÷/():HINOSXZlosxz "):
+            turn = rng.choice(((-1, -1), (-1, -1), (-1, 1)))
+            if rng.random() < 0.3:
+                return [(_turned(typeset(text, hands, rng), turn), ILLEGIBLE, 0)], 0
+            return [(_turned(line, turn), ILLEGIBLE, 0)], 0
+        if roll > 0.965:
+            junk = write(rng.choice((texts.number, texts.capitals))(rng)[:4].strip(), hands, rng)
+            junk.extras += struck_out(junk, rng)
+            junk = rng.choice((junk, junk, junk, scribble(rng), self._sideways()))
+            parts = [(junk, ILLEGIBLE, 0.3), (line, HANDWRITTEN, 0.3)][: rng.choice((1, 2))]
+            return rng.choice((parts, parts[::-1])), 0
+        return [(line, HANDWRITTEN, 0)], 0
+
+    def _sideways(self) -> Written:
+        line = write("".join(self.rng.choices("23457ABFGKPRaeh", k=3)), self.hands, self.rng, 1.5)
+        turn = self.rng.choice((1, -1))
+        for points in line.points:
+            centre = points[:, :2].mean(axis=0)
+            points[:, :2] = (points[:, :2] - centre)[:, ::-1] * (1.3 * turn, -1.3 * turn) + centre
+        line.extras = []
+        return line
+
+    def _surround(self, canvas: "_Canvas", start, stop, pitch, crop) -> tuple[int, int, int, int]:
+        """Adds what a form puts around a value, and returns the edges of the field's image."""
+        rng, size = self.rng, canvas.size
+        width, middle = canvas.ink.shape[1], canvas.middle + canvas.slope * (start + stop) / 2
+        top, bottom = middle - size / 2, middle + size / 2
+
+        def beyond(low: float = -0.05, high: float = 0.6) -> float:
+            return size * rng.uniform(low, high)
+
+        left, right = start - beyond(0.08, 1.2), stop + beyond(0, 1.2)
+        over, under = top - beyond(), bottom + beyond(-0.12, 0.5)
+        roll = rng.random()
+        if pitch:
+            left, right = start, stop + pitch * size * rng.randrange(3)
+            teeth = rng.choice((over, over, under - size * rng.uniform(0.25, 0.6)))
+            inset = rng.choice((0, 0, size * rng.uniform(0.04, 0.1)))
+            for x in np.arange(left, right + 1, pitch * size):
+                for edge in {x - inset, x + inset}:
+                    canvas.rule(edge, teeth, edge, under)
+            for y in {under, over if teeth == over else under}:
+                canvas.rule(left, y, right, y)
+        elif roll < 0.33:
+            reach = rng.choice((0, 0, width))
+            sides = [(x, over - reach, x, under + reach) for x in (left, right)]
+            for side in sides + [(left - reach, y, right + reach, y) for y in (over, under)]:
+                if rng.random() < 0.7:
+                    canvas.rule(*side, worn=rng.random() < 0.4)
+            if rng.random() < 0.12:
+                neighbour = write(texts.figures(rng, 2), self.hands, rng)
+                at_left = rng.random() < 0.5
+                x = (
+                    -neighbour.width * size + beyond(0.1, 0.45)
+                    if at_left
+                    else width - beyond(0.1, 0.3)
+                )
+                if (left > 0.5 * size) if at_left else (right < width - 0.4 * size):
+                    canvas.rule(*sides[not at_left])
+                    canvas.draw(neighbour, x)
+        elif roll < 0.47:
+            for y in (bottom + beyond(-0.2, 0.25), top - beyond(-0.1, 0.8))[: rng.choice((1, 2))]:
+                canvas.rule(0, y, width, y + rng.gauss(0, 1.5), dotted=rng.random() < 0.25)
+        elif roll < 0.52:
+            canvas.squares(size * rng.uniform(0.5, 1.5))
+        elif roll < 0.545 and stop - start < 3.5 * size:
+            canvas.ring((start + stop) / 2, middle, (stop - start) / 2 + beyond(0.25, 0.6))
+        elif roll < 0.56:
+            canvas.underline(start - beyond(), stop + beyond(), bottom + beyond(0.12, 0.3))
+        if rng.random() < 0.2:
+            self._neighbouring_lines(canvas, top, bottom)
+        if rng.random() > crop:
+            return 0, 0, width, HEIGHT
+        edges = (
+            left - beyond(0, 0.3),
+            over - beyond(0, 0.3),
+            right + beyond(0, 0.3),
+            under + beyond(0, 0.3),
+        )
+        left, top, right, bottom = np.clip(edges, 0, (width, HEIGHT) * 2).astype(int)
+        return (
+            (left, top, right, bottom)
+            if min(right - left, bottom - top) > 7
+            else (0, 0, width, HEIGHT)
+        )
+
+    def _neighbouring_lines(self, canvas: "_Canvas", top: float, bottom: float) -> None:
+        rng, size = self.rng, canvas.size
+        for side in rng.choice(((-1,), (-1,), (1,), (-1, 1))):
+            printed = rng.random() < 0.5
+            text = texts.caption(rng) if printed else texts.text(rng)
+            line = (typeset if printed else write)(text, self.hands, rng)
+            scale = rng.uniform(0.5, 0.95) if printed else rng.uniform(0.8, 1.15)
+            room = top if side < 0 else HEIGHT - bottom
+            gap = size * rng.uniform(0.08, 0.7)
+            if not printed:  # Whole handwriting would be a second value, not a scrap.
+                gap = max(gap, room - 0.6 * scale * size)
+            shift = side * (size / 2 + gap + scale * size / 2)
+            x = rng.uniform(-size, canvas.ink.shape[1] / 2)
+            canvas.draw(_scaled(line, scale, None), x, shift, printed)
+
+    def _photograph(self, canvas: "_Canvas") -> NDArray[np.uint8]:
+        rng, size = self.rng, canvas.size
+        ink, shape = canvas.ink, canvas.ink.shape
+
+        def noise(kind: int) -> NDArray[np.float32]:
+            y, x = rng.randrange(256 - shape[0]), rng.randrange(1024 - shape[1])
+            return self.noises[kind][y : y + shape[0], x : x + shape[1]]
+
+        if rng.random() < 0.55:  # A ballpoint skips, and a pencil shows the grain.
+            ink = ink * np.clip(
+                1 + rng.uniform(0.05, 0.3) * (noise(rng.choice((0, 1, 2, 2))) - 0.5), 0.1, 1.1
+            )
+        marks = 1 - (1 - np.minimum(ink, 1)) * (1 - canvas.form)
+        is_bilevel = rng.random() < 0.12
+        if rng.random() < 0.18 and not is_bilevel:
+            marks = np.maximum(marks, _guilloche(shape, size, rng, noise(3)) * canvas.press)
+        if rng.random() < 0.08:
+            back = _Canvas(rng, shape[1], size, rng.uniform(0, HEIGHT), 0)
+            back.draw(write(texts.text(rng), self.hands, rng), rng.uniform(0, shape[1] / 2))
+            strength = rng.uniform(0.08, 0.3) * (ink.max() or 0.5)
+            marks = np.maximum(marks, cv2.GaussianBlur(back.ink[:, ::-1], (0, 0), 1.1) * strength)
+        for _ in range(rng.choice((0, 0, 0, 0, 1, 2, 5))):
+            x, y = rng.randrange(shape[1]), rng.randrange(shape[0])
+            marks[y : y + rng.choice((1, 1, 2)), x : x + rng.choice((1, 1, 2))] += rng.uniform(
+                0.05, 0.4
+            )
+        is_poor = rng.random() < 0.45
+        blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
+        marks = cv2.GaussianBlur(marks, (0, 0), blur * rng.uniform(0.8, 1.2), sigmaY=blur)
+        if is_bilevel:  # A scanner that drops the form's colour, or a fax.
+            level = (
+                rng.uniform(0.18, 0.4) * (cv2.GaussianBlur(ink, (0, 0), blur).max() or 0.6) + 0.01
+            )
+            marks = np.clip(
+                (marks + 0.12 * level * noise(0) - level) / level * rng.uniform(1, 4) + 0.5, 0, 1
+            )
+            grey = 255 - 255 * cv2.GaussianBlur(marks, (0, 0), rng.uniform(0.3, 0.9))
+        else:
+            contrast = exp(rng.uniform(-1.4, 0)) if is_poor else rng.uniform(0.45, 1)
+            grain = contrast * max(marks.max(), 0.3) * 0.055 * rng.random() ** 2 + 0.002
+            light = 1 + rng.uniform(0, 0.04) * noise(3) + grain * noise(rng.choice((0, 1, 1, 2)))
+            grey = rng.uniform(110, 245) * light * (1 - contrast * marks)
+        if rng.random() < 0.15:  # Phones sharpen.
+            grey += rng.uniform(0.3, 1.2) * (grey - cv2.GaussianBlur(grey, (0, 0), 2))
+        grey = np.clip(grey, 0, 255).astype(np.uint8)
+        if rng.random() < (0.6 if is_poor else 0.2):
+            shrink = min(1, rng.uniform(11, 24) / size)
+            small = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+            if rng.random() < 0.5:
+                quality = cv2.IMWRITE_JPEG_QUALITY, rng.randint(55, 95)
+                small = cv2.imdecode(cv2.imencode(".jpg", small, quality)[1], cv2.IMREAD_GRAYSCALE)
+            grey = cv2.resize(
+                small, shape[::-1], interpolation=rng.choice((cv2.INTER_LINEAR, cv2.INTER_CUBIC))
+            )
+        return grey
+
+
+class _Canvas:
+    """The pen's ink and the form's print, each from 0 to 1."""
+
+    def __init__(self, rng: Random, width: int, size: float, middle: float, slope: float) -> None:
+        self.rng, self.size, self.middle, self.slope = rng, size, middle, slope
+        self.ink, self.form = np.zeros((2, HEIGHT, width), np.float32)
+        self.pen = size * min(0.045 * exp(rng.gauss(0, 0.42)), 0.105)
+        self.dot = size * rng.uniform(0.035, 0.07)
+        self.press = rng.uniform(0.45, 1) if rng.random() < 0.3 else 1.0
+        self.rule_radius = size * rng.uniform(0.012, 0.05)
+        self.rule_shade = rng.uniform(0.15, 1)
+
+    def draw(self, line: Written, x: float, shift: float = 0, printed: bool = False) -> list:
+        """Returns the characters' boxes."""
+        place = x, self.middle + shift, self.slope, self.size
+        radius, shade = (0.3, 1.0) if printed else (self.pen, self.press)
+        for points in line.extras:
+            _stamp(self.ink, points, *place, radius, shade)
+        return [
+            _stamp(
+                self.ink,
+                points,
+                *place,
+                max(1.2 * radius, self.dot) if len(points) < 12 else radius,
+                shade,
+            )
+            for points in line.points
+        ]
+
+    def rule(self, x0, y0, x1, y1, worn: bool = False, dotted: bool = False) -> None:
+        along = np.linspace(0, 1, int(2 * np.hypot(x1 - x0, y1 - y0)) + 2, dtype=np.float32)
+        wobble = self.rng.gauss(0, 0.7) * (along - 0.5)
+        points = np.stack(
+            [x0 + along * (x1 - x0) + wobble, y0 + along * (y1 - y0) + wobble, 1 + 0 * along], 1
+        )
+        if worn:
+            points[:, 2] = np.clip(
+                0.5 + np.sin(along * self.rng.uniform(2, 9) + self.rng.uniform(0, tau)), 0, 1
+            )
+        if dotted:
+            points[:, 2] = np.arange(len(along)) % self.rng.randint(7, 14) < self.rng.randint(2, 5)
+        shade = self.rule_shade * self.rng.uniform(0.7, 1)
+        _stamp(self.form, points.astype(np.float32), 0.0, 0.5, 0.0, 1.0, self.rule_radius, shade)
+
+    def squares(self, side: float) -> None:
+        self.rule_shade *= 0.65
+        width, lean = self.ink.shape[1], self.rng.gauss(0, 0.02)
+        for x in np.arange(self.rng.uniform(0, side), width, side):
+            self.rule(x, 0, x - lean * HEIGHT, HEIGHT)
+        for y in np.arange(self.rng.uniform(0, side), HEIGHT, side):
+            self.rule(0, y, width, y + lean * width)
+
+    def ring(self, x: float, y: float, reach: float) -> None:
+        rng = self.rng
+        angle = rng.uniform(0, tau) + np.linspace(0, tau * rng.uniform(0.95, 1.1), 600)
+        swell = 1 + 0.05 * np.sin(angle * 0.6 + rng.uniform(0, tau))
+        tall = self.size * rng.uniform(0.7, 1.15)
+        reach = max(reach, 0.85 * tall)
+        points = np.stack(
+            [x + reach * swell * np.cos(angle), y + tall * swell * np.sin(angle), 1 + 0 * angle], 1
+        )
+        _stamp(
+            self.ink,
+            points.astype(np.float32),
+            0.0,
+            0.5,
+            0.0,
+            1.0,
+            self.pen * rng.uniform(0.6, 1),
+            self.press,
+        )
+
+    def underline(self, start: float, stop: float, y: float) -> None:
+        self.rule_radius, self.rule_shade = self.pen, self.press
+        self.rule(start, y + self.rng.gauss(0, 1), stop, y + self.rng.gauss(0, 1))
+
+
+@numba.njit(fastmath=True)
+def _stamp(image, points, x0, middle, slope, size, radius, shade):
+    """A disc at each point, as wide and dark as the pressure there. Returns their box."""
+    left = top = np.inf
+    right = bottom = -np.inf
+    for at in range(len(points)):
+        x = x0 + size * points[at, 0]
+        y = middle + size * (points[at, 1] - 0.5) + slope * x
+        pressure = points[at, 2]
+        reach = radius * (0.3 + 0.7 * pressure) + 0.5
+        left, right = min(left, x - radius), max(right, x + radius)
+        top, bottom = min(top, y - radius), max(bottom, y + radius)
+        for row in range(max(int(y - reach), 0), min(int(y + reach) + 1, image.shape[0])):
+            for column in range(max(int(x - reach), 0), min(int(x + reach) + 1, image.shape[1])):
+                cover = min(reach - np.sqrt((column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2), 1)
+                image[row, column] = max(image[row, column], cover * pressure * shade)
+    return left, top, right, bottom
+
+
+def _guilloche(shape, size: float, rng: Random, swell) -> NDArray[np.float32]:
+    """The fine waves that are printed on cheques and certificates."""
+    y, x = np.arange(shape[0], dtype=np.float32)[:, None], np.arange(shape[1], dtype=np.float32)
+    pattern = np.zeros(shape, np.float32)
+    for _ in range(rng.choice((1, 2))):
+        angle, period = rng.choice((0, rng.uniform(0, tau))), size * rng.uniform(0.1, 0.35)
+        ripple = rng.uniform(0, 3) * np.sin(x * (rng.uniform(1, 9) / size) + rng.uniform(0, tau))
+        phase = (y * float(np.cos(angle)) + x * float(np.sin(angle))) * (tau / period) + ripple
+        waves = np.sin(phase + rng.uniform(0, 5) * swell)
+        pattern = np.maximum(pattern, np.maximum(waves, 0) ** 2)
+    return pattern * rng.uniform(0.08, 0.36)
+
+
+def _scaled(line: Written, scale: float, rng: Random | None) -> Written:
+    shift = rng.uniform(-0.15, 0.25) if rng else 0
+    for points in line.points + line.extras:
+        points[:, :2] = (points[:, :2] - (0, 0.5)) * scale + (0, 0.5 + shift)
+    line.width *= scale
+    return line
+
+
+def _turned(line: Written, turn: tuple[int, int]) -> Written:
+    centre = np.array([line.width / 2, 0.5])
+    for points in line.points + line.extras:
+        points[:, :2] = (points[:, :2] - centre) * turn + centre
+    return line

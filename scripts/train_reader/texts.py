@@ -1,0 +1,148 @@
+"""What the generated lines say. Words are invented, so that no language is favoured."""
+
+from random import Random
+from string import ascii_lowercase, ascii_uppercase, digits
+
+
+def _listed(*lines: str, empty: int = 0) -> list[str]:
+    return " ".join(lines).split() + [""] * empty
+
+
+_ONSETS = _listed(
+    "b c d f g h j k l m n p r s t v w z b c d l l m m n p r r s t t v",
+    "ch br tr gr cl fl fr st th sh ph qu pl gu cr dr x y",
+    empty=9,
+)
+_VOWELS = _listed("a a a a e e e e e i i i o o o u u y ou ai au ie ea io oi ee ia ue oo")
+_CODAS = _listed("n n n r r l l s s t t m d x c g k p z f b w ll nd rd nt rt ck ng ss h", empty=38)
+_CAPTIONS = _listed(
+    "name date total number no amount time day city street phone email code address age class",
+    "first last surname signature score mark weight price item account the of and to is your in a",
+)
+
+
+def word(rng: Random) -> str:
+    roll = rng.random()
+    if roll < 0.12:
+        return "".join(rng.choices(ascii_lowercase, k=rng.randint(2, 7)))
+    if roll < 0.2:
+        return rng.choice(_CAPTIONS)
+    syllables = range(rng.choice((1, 2, 2, 2, 3, 3)))
+    text = "".join(
+        rng.choice(_ONSETS) + rng.choice(_VOWELS) + rng.choice(_CODAS) for _ in syllables
+    )
+    return text[:10] if len(text) > 1 else word(rng)
+
+
+def figures(rng: Random, count: int) -> str:
+    text = rng.choices(digits, (13, 15, 11, 9, 10, 10, 9, 10, 9, 10), k=count)
+    if count > 1 and rng.random() < 0.14:
+        zeros = rng.randint(1, min(3, count - 1))
+        text[-zeros:] = "0" * zeros
+    return "".join(text)
+
+
+def number(rng: Random) -> str:
+    roll = rng.random()
+    if roll < 0.45:
+        text = figures(rng, rng.choice((2, 2, 2, 3, 3, 3, 4, 4, 5, 6)))
+    else:
+        whole = figures(rng, rng.choice((1, 1, 2, 2, 3)))
+        text = whole + rng.choice("..,") + figures(rng, rng.choice((1, 1, 2, 2, 3, 3)))
+    return rng.choices(("", "-", "+"), (92, 7, 1))[0] + text
+
+
+def amount(rng: Random) -> str:
+    text = figures(rng, rng.randint(1, 3)) + rng.choice(("", ".", ".", ",", " ")) + figures(rng, 3)
+    before = rng.choices(("", "$", "€", "£", "=", "#"), (20, 2, 1, 1, 1, 1))[0]
+    after = rng.choices(("", ".", "-", ".-", "=", "€", "%", ".00"), (12, 2, 2, 2, 2, 1, 2, 1))[0]
+    return before + text + after
+
+
+def date_or_time(rng: Random) -> str:
+    width = rng.choice(("", "02"))
+    if rng.random() < 0.35:
+        return f"{rng.randrange(24):{width}}:{rng.randrange(60):02}"
+    year = rng.choice((f"{rng.randrange(100):02}", str(rng.randint(1900, 2060))))
+    parts = [f"{rng.randint(1, 31):{width}}", f"{rng.randint(1, 12):{width}}", year]
+    return rng.choice("///.-").join(rng.choice((parts, parts, parts, parts[::-1], parts[:2])))
+
+
+def arithmetic(rng: Random) -> str:
+    def term() -> str:
+        roll = rng.random()
+        if roll < 0.1:
+            return figures(rng, 1) + "." + figures(rng, rng.randint(1, 2))
+        return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xyzabn") * (roll > 0.94)
+
+    def sign() -> str:
+        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 2, 1, 2, 1))[0]
+
+    text = term() + sign() + term() if rng.random() < 0.93 else term()
+    for _ in range(rng.choice((0, 0, 1, 1, 2))):
+        text = f"({text})" if rng.random() < 0.5 else text
+        text = rng.choice((text + sign() + term(), term() + sign() + text, text))
+    return text + ("=" + "-" * (rng.random() < 0.15) + term()) * (rng.random() < 0.35)
+
+
+def capitals(rng: Random) -> str:
+    text = word(rng)
+    if rng.random() < 0.2:
+        text = text[:6] + rng.choice("    --'") + word(rng)[:6]
+    return text.upper()
+
+
+def phrase(rng: Random) -> str:
+    words = [rng.choice((str, str, str.title))(word(rng)) for _ in range(rng.choice((1, 1, 2, 2)))]
+    if rng.random() < 0.15:
+        words.insert(rng.randint(0, len(words)), rng.choice((figures(rng, 2), "&", "a", "I")))
+    text = " ".join(words) + rng.choices(["", *".,:?!", "'s"], (24, 2, 2, 2, 2, 2, 1))[0]
+    return f"({text})" if rng.random() < 0.03 else text
+
+
+def code(rng: Random) -> str:
+    def letters(count: int) -> str:
+        return "".join(rng.choices(ascii_uppercase, k=count))
+
+    return rng.choice(
+        (
+            letters(rng.randint(2, 3)) + rng.choice(("", "-", " ", "/")) + figures(rng, 4),
+            figures(rng, rng.randint(1, 4)) + " " + word(rng).upper()[:7],
+            word(rng).upper()[:7] + rng.choice((" ", ". ", ", ")) + figures(rng, 3),
+            rng.choice((str, str.upper))(f"{word(rng)[:4]}@{word(rng)[:4]}.{word(rng)[:3]}"),
+            " ".join(figures(rng, rng.randint(1, 3)) for _ in range(3)),
+            figures(rng, rng.randint(7, 10)),
+            figures(rng, 3) + "-" + figures(rng, 4),
+            figures(rng, rng.randint(1, 3)) + rng.choice(("kg", "cm", "m", "%", "A", "h")),
+            letters(rng.randint(2, 7)),
+        )
+    )
+
+
+def single(rng: Random) -> str:
+    """Alone, a ring is a zero, a stroke is a one, and a c or an s is a capital."""
+    kinds = digits, ascii_uppercase.replace("O", "").replace("I", ""), "abdefghmnrty", "--+/?=%&#@$"
+    return rng.choice(rng.choices(kinds, (14, 7, 1, 1))[0])
+
+
+def caption(rng: Random) -> str:
+    return rng.choice((str.upper, str.upper, str.title))(word(rng)[:7]) + rng.choice(
+        (":", " :", "")
+    )
+
+
+_KINDS = {
+    number: 29,
+    amount: 8,
+    date_or_time: 4,
+    arithmetic: 8,
+    capitals: 21,
+    phrase: 9,
+    code: 6,
+    single: 12,
+    lambda rng: "": 3,
+}
+
+
+def text(rng: Random) -> str:
+    return rng.choices(list(_KINDS), list(_KINDS.values()))[0](rng)

@@ -1,0 +1,105 @@
+"""Teaching a reader: corrected fields are aligned to their frames, stored, and fine-tuned on."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from glyphmatch._utils.threads import blocks
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.reading.ctc import align
+from glyphmatch.reading.decoding import SPACE, after_caption
+from glyphmatch.reading.examples import Examples, StoredLine, as_rows
+from glyphmatch.reading.fine_tuning import fine_tune
+from glyphmatch.reading.inputs import field_of
+from glyphmatch.reading.model import Frames, ReaderModel, as_ink, run
+from glyphmatch.reading.network import Outputs
+
+_FIELDS_AT_ONCE, _FEWEST_TO_TUNE = 256, 20
+# Keeps any character possible wherever there is one, however sure the network is of another.
+_CORRECTION = 0.01
+# Minus the log-probability, at most, that the field holds as many characters as its text.
+_MOST_SURPRISE, _SURPRISE_PER_CHARACTER = 10.0, 2.0
+_NEW_CHARACTER_HANDICAP = 6.0
+
+
+def learn(model: ReaderModel, images: Sequence[Any], texts: Sequence[str]) -> list[int]:
+    if len(images) != len(texts):
+        raise GlyphmatchError(f"There are {len(images):,} images but {len(texts):,} texts.")
+    texts = [" ".join(unicodedata.normalize("NFC", str(text)).split()) for text in texts]
+    alphabet = model.alphabet + "".join(sorted(set("".join(texts)) - set(model.alphabet)))
+    new: dict[bytes, StoredLine] = {}
+    left_out = []
+    for part in blocks(len(texts), _FIELDS_AT_ONCE):
+        greys = [field_of(image) for image in images[part]]
+        for at, look in enumerate(
+            model.frames(greys, model.locate(greys), voting=False), part.start
+        ):
+            classes = aligned(look, [alphabet.index(character) + 1 for character in texts[at]])
+            if classes is None:
+                left_out.append(at)
+            else:
+                new[look.image.tobytes()] = StoredLine(look.image, classes, is_correction=True)
+    if not new:
+        return left_out
+
+    _add_characters(model, alphabet[len(model.alphabet) :])
+    # An image that is corrected again keeps only its latest text.
+    kept = [line for line in model.examples.lines if line.image.tobytes() not in new]
+    lines = [*kept, *new.values()]
+    if len(new) >= _FEWEST_TO_TUNE:
+        fine_tune(model.recogniser, lines, len(new))
+    model.examples = embedded(model, lines)
+    return left_out
+
+
+def aligned(look: Frames, text: list[int]) -> NDArray[np.int64] | None:
+    """The class of each frame; or None if the text is far longer or shorter than the writing."""
+    probabilities = np.zeros(
+        (len(look.probabilities), max([*text, look.probabilities.shape[1] - 1]) + 1), np.float32
+    )
+    probabilities[:, : look.probabilities.shape[1]] = look.probabilities
+    probabilities[:, 0] += probabilities[:, SPACE]
+    any_character = probabilities[:, SPACE + 1 :].sum(axis=1) + look.illegible
+    probabilities[:, SPACE + 1 :] += _CORRECTION * any_character[:, None]
+    logs = np.log(probabilities + 1e-7)
+    # A printed caption is no part of the value, unless the text is only explained with it.
+    attempts = []
+    for start in {after_caption(look)[0], 0}:
+        classes, score = align(logs[start:], text)
+        caption = look.probabilities[:start].argmax(axis=1)
+        attempts.append((score, start, np.concatenate([caption, classes])))
+    score, start, classes = max(attempts, key=lambda attempt: attempt[:2])
+    blank = probabilities[start:, 0]
+    inked = np.where(classes[start:] > SPACE, any_character[start:], blank)
+    surprise = -float(np.log(inked.clip(1e-4, 1)).sum())
+    is_plausible = surprise < _MOST_SURPRISE + _SURPRISE_PER_CHARACTER * len(text)
+    return classes if np.isfinite(score) and is_plausible else None
+
+
+def embedded(model: ReaderModel, lines: list[StoredLine]) -> Examples:
+    """The lines as examples, with rows from the model's present weights."""
+    rows = []
+    for part in blocks(len(lines), _FIELDS_AT_ONCE):
+        results = run(model.recogniser, as_ink([line.image for line in lines[part]]))
+        pairs = zip(results, lines[part], strict=True)
+        rows += [as_rows(features)[line.searched] for (features, _), line in pairs]
+    return Examples(lines, torch.cat(rows), model.device)
+
+
+def _add_characters(model: ReaderModel, characters: str) -> None:
+    """A new character starts as an unlikely twin of its plain letter, or of the average one."""
+    head = model.recogniser.head
+    weights = torch.cat([head.weight.data, head.bias.data[:, None]], dim=1)
+    known = Outputs.of(weights.T).classes.T[1:]
+    for character in characters:
+        plain = model.alphabet.find(unicodedata.normalize("NFD", character)[0])
+        row = (known[plain] if 0 <= plain < len(known) else known.mean(dim=0)).clone()
+        row[-1] -= _NEW_CHARACTER_HANDICAP
+        weights = torch.cat([weights, row[None]])
+    head.weight = torch.nn.Parameter(weights[:, :-1].contiguous())
+    head.bias = torch.nn.Parameter(weights[:, -1].contiguous())
+    model.alphabet += characters
