@@ -90,6 +90,8 @@ def test_a_table_with_no_known_label_column_is_not_guessed_at_in_a_folder():
         ("a/0.png,L\na/9.png,V", "no image 'a/9.png'"),
         ("0.png,L\n1.png,V", "could be"),
         ("a/0.png,L\n\na/1.png,", "Line 4 has no label"),
+        ("a/0.png,L\na/1.png,#N/A", "Line 3 has no label"),
+        ("a/0.png,1\na/1.png,0.5", "looks like a mistake"),
     ],
 )
 def test_refusals(rows, message):

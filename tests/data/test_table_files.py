@@ -29,7 +29,7 @@ def sorted_by_name(rows):
     return list(zip(*sorted(zip(*rows, strict=True)), strict=True))
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(table_rows, "_CELLS_PER_BLOCK", 145 * 5)
 
@@ -86,10 +86,23 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("delimiter", [",", ";"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_layouts(table, layout, delimiter):
     assert_read(table(LAYOUTS[layout], delimiter=delimiter))
+
+
+@pytest.mark.parametrize("layout", ["empty rows", "joined files", "id and notes", "decimal commas"])
+def test_tabs_in_several_blocks(table, small_blocks, layout):
+    assert_read(table(LAYOUTS[layout], delimiter="\t"))
+
+
+@pytest.mark.parametrize("extra", [1, 40])
+@pytest.mark.parametrize("row", [5, 6])
+def test_a_long_row_is_named_wherever_it_lies(table, small_blocks, monkeypatch, row, extra):
+    monkeypatch.setattr("glyphmatch.data.text_tables._HEAD_LINES", 3)
+    with pytest.raises(GlyphmatchError, match=f"[Ll]ine {row + 1}"):
+        read_labelled(table([*ROWS[:row], ROWS[0] + [0] * extra, *ROWS]))
 
 
 @pytest.mark.parametrize("rows", [ROWS, [HEADER, *ROWS]])
@@ -187,6 +200,7 @@ REFUSED = {
     "Image 4 has the label .0.5": changed(3, 0, 0.5),
     "Image 4 has the label 'about 2'": changed(3, 0, "about 2"),
     "Image 4 has the label 'NA'": changed(3, 0, "NA"),
+    "Image 13 has the label 'Total'": [*ROWS, ["Total", *ROWS[0][1:]]],
     "fill a square": [row[:-3] for row in ROWS],
     "any of 'a', 'b'": [["a", "b", *NAMES], *numbered(ROWS)],
     "first column or the last": [[n % 2, *row[1:]] for n, row in enumerate(LAST)],

@@ -28,7 +28,8 @@ MAX_PIXELS = 120_000_000
 Image.init()
 # Pillow only identifies these, or hands them to outside programs.
 _NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
-_FORMATS = tuple(name for name in Image.ID if name not in _NOT_DECODED)
+# They are tried in turn, so the commonest come first.
+_FORMATS = tuple(dict.fromkeys(["PNG", "JPEG", *(f for f in Image.ID if f not in _NOT_DECODED)]))
 _PAGED_FORMATS = ("TIFF", "DCX")
 
 IMAGE_SUFFIXES = frozenset(
@@ -219,7 +220,8 @@ def _colours_as_ink(image: Image.Image) -> Grey:
 
 def _is_dithered(grey: Grey) -> bool:
     """Whether the picture is black and white, with much of the rarer of the two in lone dots."""
-    if not np.isin(grey[::13, ::13], (0, 255)).all():
+    sample = grey[::13, ::13]
+    if grey.size < 10 * _FEWEST_DITHER_DOTS or ((sample > 0) & (sample < 255)).any():
         return False
     dots = np.count_nonzero(cv2.convertScaleAbs(cv2.Laplacian(grey, cv2.CV_16S), alpha=0.25) == 255)
     white = np.count_nonzero(grey)

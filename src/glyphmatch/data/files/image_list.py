@@ -12,6 +12,7 @@ from glyphmatch.data.files.table.columns import (
     named_label_column,
     only_column,
 )
+from glyphmatch.data.files.table.slips import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.image_finder import ImageFinder
 from glyphmatch.data.text_tables import SEPARATORS, Row, first_lines, first_rows, rows_below
 from glyphmatch.errors import GlyphmatchError
@@ -64,9 +65,12 @@ class ImageList:
         column = self.label_column(options.get("label_column"))
         if column is None or not any(row.cells[column] for row in rows):
             return read_image_files(files, None, options)
-        if blank := next((row for row in rows if not row.cells[column]), None):
+        if blank := next((row for row in rows if row.cells[column] in MISSING_LABELS), None):
             raise GlyphmatchError(f"Line {blank.line:,} has no label.")
-        return read_image_files(files, [row.cells[column] for row in rows], options)
+        labels = [row.cells[column] for row in rows]
+        if options.get("label_column") is None:
+            check_no_stray_label(labels)
+        return read_image_files(files, labels, options)
 
 
 def find_image_list(table: Path) -> ImageList | None:

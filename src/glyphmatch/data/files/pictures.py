@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from tqdm import tqdm
 
+from glyphmatch._utils.threads import blocks
 from glyphmatch.data.files.labels import parse_labels
 from glyphmatch.data.files.stored import ReadOptions, Stored, check_size, has_colour
 from glyphmatch.imaging.decode import Grey, open_pages, to_grey
@@ -18,6 +19,7 @@ from glyphmatch.imaging.normalise import frame_glyph, normalise
 from glyphmatch.imaging.polarity import has_dark_ink
 
 _LARGEST_CLEAN_TILE, _LARGEST_KEPT_TILE = 64, 128
+_IMAGES_PER_BLOCK = 1024
 
 _log = logging.getLogger(__name__)
 
@@ -71,7 +73,13 @@ def stack_pictures(
     if colour and any(map(_is_coloured, tiles)):
         return np.stack([np.asarray(_on_white(tile)) for tile in tiles])
     greys = map(to_grey, tiles)
-    return np.stack(glyphs or [grey if is_dataset else _glyph(grey, cut_out) for grey in greys])
+    if is_dataset and tiles:
+        return np.stack(list(greys))
+    images = np.stack(glyphs or [_glyph(grey, cut_out) for grey in greys])
+    for rows in blocks(len(images), _IMAGES_PER_BLOCK):
+        block = images[rows]
+        block[has_dark_ink(block).numpy() | (block.min(axis=(1, 2)) == 255)] ^= 255
+    return images
 
 
 def _is_coloured(picture: Image.Image) -> bool:
@@ -87,9 +95,7 @@ def _on_white(picture: Image.Image) -> Image.Image:
 def _glyph(page: Grey, cut_out: bool) -> Grey:
     """Small tiles on pure black or white skip the search for writing, which is most of the work."""
     edge = np.concatenate([page[0], page[-1], page[:, 0], page[:, -1]])
-    is_clean = max(np.mean(edge == 0), np.mean(edge == 255)) > 0.8
+    is_clean = np.bincount(edge, minlength=256)[[0, 255]].max() > 0.8 * len(edge)
     if cut_out or not is_clean or max(page.shape) > _LARGEST_CLEAN_TILE:
         return frame_glyph(page)
-    if page.shape != (SIDE, SIDE):
-        return normalise(page[None])[0]
-    return np.invert(page) if page.min() == 255 or has_dark_ink(page[None]) else page
+    return page if page.shape == (SIDE, SIDE) else normalise(page[None])[0]

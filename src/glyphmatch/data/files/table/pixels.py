@@ -1,7 +1,5 @@
 """Reading a table of pixels with pandas, and checking what had to be assumed about it."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,20 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.data.files.emnist import as_emnist
-from glyphmatch.data.files.labels import parse_labels, spelled_integer
+from glyphmatch.data.files.labels import parse_labels
 from glyphmatch.data.files.stored import Stored, check_size
 from glyphmatch.data.files.table.cells import number, numbers_in
 from glyphmatch.data.files.table.columns import HOW_TO_CHOOSE, Columns, find_columns
 from glyphmatch.data.files.table.head import Head, read_head
+from glyphmatch.data.files.table.slips import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.text_tables import check_utf8, first_lines, open_text
 from glyphmatch.errors import GlyphmatchError
 
 _CELLS_PER_BLOCK = 1 << 23
 _MOST_CLASSES_OF_ONE_IMAGE = 100
-_MOST_SLIPS = 3
-_NO_VALUE = ("na", "null", "none", "inf", "-inf")
-_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-_MISSING = frozenset({"", "nan", "NaN", "N/A", "n/a", *_SPREADSHEET_ERRORS})
 
 
 def read_pixel_table(path: Path, label_column: str | int | None) -> Stored:
@@ -42,7 +37,7 @@ def read_pixel_table(path: Path, label_column: str | int | None) -> Stored:
     elif columns.label_is_assumed:
         _check_not_row_names(labels, label)
     if label_column is None:
-        _check_no_stray_label(labels)
+        check_no_stray_label(labels)
     return as_emnist(Stored(pixels.reshape(-1, *columns.shape), parse_labels(labels)), path)
 
 
@@ -56,7 +51,7 @@ def _read_rows(path: Path, head: Head, columns: Columns) -> tuple[NDArray[Any], 
         check_size(sum(map(len, blocks)), size)
         if text_column is not None:
             cells = rows[text_column].fillna("").str.strip()
-            if columns.label is not None and (missing := cells.isin(_MISSING)).any():
+            if columns.label is not None and (missing := cells.isin(MISSING_LABELS)).any():
                 raise GlyphmatchError(f"Line {missing.idxmax():,} has no label.")
             texts += cells.tolist()
     check_utf8("".join(texts))
@@ -87,7 +82,8 @@ def _blocks(path: Path, head: Head, columns: Columns) -> Iterator[Any]:
                 rows.index += head.lines_above + 1
                 for at in others:
                     _check_quotes(rows[at].dropna(), head)
-                yield rows[~_holds_no_image(rows, head, columns)]
+                is_spare = _holds_no_image(rows, head, columns)
+                yield rows[~is_spare] if is_spare.any() else rows
     except pd.errors.ParserError as error:
         start = f", counting from line {head.lines_above + 1:,}" if head.lines_above else ""
         raise GlyphmatchError(
@@ -104,12 +100,15 @@ def _check_quotes(cells: Any, head: Head) -> None:
 
 def _holds_no_image(rows: Any, head: Head, columns: Columns) -> Any:
     """Empty rows, and the header again, as in files that were joined together."""
-    is_spare = rows.isna().all(axis=1)
+    is_spare = rows[rows[columns.pixels[0]].isna()].isna().all(axis=1)
+    is_spare = is_spare.reindex(rows.index, fill_value=False)
     if head.header:
-        is_header = rows.index > 0
+        is_header = np.ones(len(rows), bool)
         for at in (*columns.pixels[:4], *columns.pixels[-4:]):
             name = head.header[at]
-            is_header &= (rows[at].astype(str).str.strip() == name) | (rows[at] == number(name))
+            is_header &= [
+                str(cell).strip() == name or cell == number(name) for cell in rows[at].tolist()
+            ]
         is_spare |= is_header
     return is_spare
 
@@ -117,12 +116,10 @@ def _holds_no_image(rows: Any, head: Head, columns: Columns) -> Any:
 def _pixels(rows: Any, head: Head, columns: Columns) -> NDArray[Any]:
     """As uint8 where they are whole bytes, which takes a quarter of the memory."""
     cells = rows[columns.pixels]
-    worded = cells.select_dtypes(exclude=["number", "bool"]).columns
-    numbers = cells
-    if len(worded):
-        numbers = cells.astype(object).map(lambda cell: number(str(cell)))
+    if any(kind.kind not in "biuf" for kind in cells.dtypes):
+        cells = np.frompyfunc(lambda cell: number(str(cell)), 1, 1)(cells.to_numpy(object))
     with np.errstate(over="ignore"):
-        values: NDArray[np.float32] = numbers.to_numpy(np.float32)
+        values = np.asarray(cells, np.float32)
     is_whole = np.isfinite(values).all(axis=1) & rows.iloc[:, head.width :].isna().all(axis=1)
     if not is_whole.all():
         raise GlyphmatchError(_fault(rows.loc[is_whole.idxmin()], head, columns))
@@ -161,18 +158,3 @@ def _check_not_row_names(labels: list[str], column: int) -> None:
             f"Column {column + 1:,} differs in every row, so it seems to hold names or row numbers "
             f"and not labels; {HOW_TO_CHOOSE}."
         )
-
-
-def _check_no_stray_label(labels: list[str]) -> None:
-    """Among numbers and single characters, a slip would silently become a class."""
-    counts = Counter(labels)
-    others = [label for label in counts if len(label) > 1 and spelled_integer(label) is None]
-    is_rare = sum(counts[label] for label in others) < len(labels) / 4
-    for label in others:
-        is_fraction = number(label) % 1 > 0
-        is_slip = label.lower() in _NO_VALUE or (counts[label] == 1 and re.search(r"\d", label))
-        if is_fraction or (is_slip and is_rare and len(others) <= _MOST_SLIPS):
-            raise GlyphmatchError(
-                f"Image {labels.index(label) + 1:,} has the label {label[:20]!r}, which looks like "
-                "a mistake; mend it, or confirm the labels with the label column option."
-            )
