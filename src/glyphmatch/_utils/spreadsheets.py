@@ -1,10 +1,12 @@
 """CSV in which users' text stays text."""
 
 import csv
+import re
 from collections.abc import Iterable
 from typing import Any, TextIO
 
 _FORMULA_SIGNS = ("=", "+", "-", "@")
+_SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)?")
 
 
 def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
@@ -15,7 +17,7 @@ def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
 def _defused(cell: Any) -> Any:
     # A sign on its own is no formula, and is a likely name for a class.
     if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(_FORMULA_SIGNS):
-        return f"'{cell}"
+        return cell if _SIGNED_NUMBER.fullmatch(cell) else f"'{cell}"
     return cell
 
 

@@ -1,9 +1,12 @@
 """What was read: a document of pages, lines, words and characters."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from io import StringIO
 from math import prod
+from os import PathLike
+from pathlib import Path
 from typing import Literal, Self, overload
 
 from glyphmatch.imaging.decode import Grey
@@ -114,6 +117,10 @@ class Table:
     """Rows of equal length, in which an empty cell is a line with no words."""
     box: Box
 
+    @property
+    def text(self) -> str:
+        return "\n".join("\t".join(cell.text for cell in row) for row in self.rows)
+
 
 @dataclass(frozen=True)
 class Page:
@@ -131,6 +138,12 @@ class Page:
     file: str = ""
     number: int = 1
     """The page's number in its file, from 1."""
+    form_fields: dict[str, int] = field(default_factory=dict, repr=False)
+    """The name of every field of the form, with the page of the template that it is on."""
+    form_page: int | None = None
+    """The page of the form's template that this one is a copy of."""
+    problem: str = ""
+    """Why the page gives no values, such as "not this form"."""
 
     @property
     def values(self) -> list[Line]:
@@ -144,23 +157,38 @@ class Page:
 
     @property
     def text(self) -> str:
-        return "\n".join(line.text for line in self.lines)
+        """Cells are separated by tabs, and a form's fields appear as `name: value`."""
+        parts = [
+            "\n".join(line.text for line in self.lines),
+            *(table.text for table in self.tables),
+            "\n".join(f"{name}: {value.text}" for name, value in self.fields.items()),
+        ]
+        return "\n\n".join(filter(None, parts))
+
+    @property
+    def name(self) -> str:
+        """For messages."""
+        return self.file if self.number == 1 else f"{self.file}, page {self.number}"
+
+    def mapped(self, change: Callable[[Line], Line]) -> Self:
+        """With each of its values changed."""
+        lines = list(map(change, self.lines))
+        tables = [
+            replace(table, rows=[list(map(change, row)) for row in table.rows])
+            for table in self.tables
+        ]
+        fields = {name: change(value) for name, value in self.fields.items()}
+        return replace(self, lines=lines, tables=tables, fields=fields)
 
     def masked(self, min_confidence: float) -> Self:
         """With "?" for the text of each character under this confidence."""
-        if not min_confidence:
-            return self
-        tables = [
-            Table([[cell.masked(min_confidence) for cell in row] for row in table.rows], table.box)
-            for table in self.tables
-        ]
-        lines = [line.masked(min_confidence) for line in self.lines]
-        fields = {name: value.masked(min_confidence) for name, value in self.fields.items()}
-        return replace(self, lines=lines, tables=tables, fields=fields)
+        return self.mapped(lambda value: value.masked(min_confidence)) if min_confidence else self
 
 
 @dataclass(frozen=True)
 class Document:
+    """The pages that `glyphmatch.read` returns, which export as `glyphmatch read` does."""
+
     pages: list[Page]
 
     @property
@@ -169,8 +197,27 @@ class Document:
 
     @property
     def text(self) -> str:
-        """The lines of each page, with an empty line between pages."""
-        return "\n\n".join(page.text for page in self.pages if page.lines)
+        """The text of each page, with an empty line between pages."""
+        return self._exported("text").removesuffix("\n")
+
+    def to_csv(self) -> str:
+        return self._exported("csv")
+
+    def to_json(self) -> str:
+        return self._exported("json")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a .csv, .xlsx, .json or .txt file."""
+        from glyphmatch.reading.export import save_pages
+
+        save_pages(self.pages, Path(path).expanduser())
+
+    def _exported(self, format: str) -> str:
+        from glyphmatch.reading.export import WRITERS
+
+        stream = StringIO(newline="")
+        WRITERS[format](self.pages, stream)
+        return stream.getvalue()
 
     def __str__(self) -> str:
         return self.text
