@@ -5,7 +5,17 @@ from importlib import import_module
 
 import avx2
 
-BENCHMARKS = ("search", "floats", "survey", "commands", "cuda", "svm", "accurate", "reading")
+BENCHMARKS = (
+    "forms",
+    "search",
+    "floats",
+    "survey",
+    "commands",
+    "cuda",
+    "svm",
+    "accurate",
+    "reading",
+)
 
 if __name__ == "__main__":
     from glyphmatch import GlyphmatchError

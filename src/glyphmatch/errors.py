@@ -12,6 +12,12 @@ class NotFittedError(GlyphmatchError, AttributeError):
     """A classifier was asked for an answer before `fit`."""
 
 
+def one_sentence(error: GlyphmatchError | OSError) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise GlyphmatchError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

@@ -7,11 +7,12 @@ import sys
 from importlib import import_module
 from io import TextIOWrapper
 
-from glyphmatch.errors import GlyphmatchError, check_choice
+from glyphmatch.errors import GlyphmatchError, check_choice, one_sentence
 
 COMMANDS = {
     "evaluate": "score a model on a dataset, or run a study or a sweep",
-    "read": "print the hand-printed text in images",
+    "form": "draft the file that describes a form, for `read --form`",
+    "read": "read handwritten text, tables and forms in images and PDFs",
     "train": "make a model file from labelled images",
 }
 
@@ -37,12 +38,6 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return status
-
-
-def one_sentence(error: GlyphmatchError | OSError) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    return str(error)
 
 
 def _collect_garbage_rarely() -> None:

@@ -21,8 +21,7 @@ from omegaconf import DictConfig
 
 from glyphmatch._utils.atomic import write_atomically
 from glyphmatch.cli.evaluate.overrides import plain_errors
-from glyphmatch.cli.main import one_sentence
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.errors import GlyphmatchError, one_sentence
 from glyphmatch.evaluation.summary import JobRecord, summarise
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Forms: named fields on a template, to which each scan is aligned."""

@@ -1,0 +1,100 @@
+"""From the writing in each field of an aligned scan to its value."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+
+from glyphmatch.imaging.decode import Grey
+from glyphmatch.reading.layout.forms.alignment import Alignment
+from glyphmatch.reading.layout.forms.dropout import LINE_HEIGHT, Window, writing_in
+from glyphmatch.reading.layout.forms.fields import Field
+from glyphmatch.reading.layout.forms.strip import Strip
+from glyphmatch.reading.layout.region import Box, Region
+from glyphmatch.reading.results import Character, Line, Word
+from glyphmatch.reading.syntax import Syntax
+
+if TYPE_CHECKING:
+    from glyphmatch.reading.recogniser import Recogniser
+
+# These confidences only rank values for review: no model stands behind them.
+_CLEAR, _UNCLEAR, _AGAINST_RULES = 0.99, 0.5, 0.2
+_SPECK, _SMALLEST_TICK, _PLAIN_TICK = 0.1, 0.2, 0.35  # across, in heights of the box
+
+
+def read_values(
+    windows: list[Window],
+    alignment: Alignment,
+    recogniser: "Recogniser",
+    charset: Collection[str] | None,
+) -> dict[str, Line]:
+    writings, is_unclear = writing_in([window.look(alignment) for window in windows])
+    values: dict[str, Line] = {}
+    batches: dict[Syntax, list[tuple[Window, Strip]]] = {}
+    for window, writing, unclear in zip(windows, writings, is_unclear, strict=True):
+        field = window.field
+        box = alignment.upright_box(field.box)
+        values[field.name] = Line([], _UNCLEAR if unclear else _CLEAR, box)
+        if field.is_tick:
+            values[field.name] = _tick(writing, box, unclear)
+        elif _extent(writing) >= _SPECK:
+            strip = Strip.of(writing, window.comb.boxes, field.allows_spaces)
+            batches.setdefault(field.syntax(charset), []).append((window, strip))
+    for syntax, batch in batches.items():
+        lines = recogniser.read([Region.whole(strip.image) for _, strip in batch], syntax)
+        for (window, strip), line in zip(batch, lines, strict=True):
+            line = _checked(strip.spaced(line), window.field, strip)
+            values[window.field.name] = _placed(line, window, strip, alignment)
+    return values
+
+
+def _extent(writing: Grey) -> float:
+    """Of the largest mark, in heights of a line."""
+    return float(cv2.connectedComponentsWithStats(writing)[2][1:, 2:4].max(initial=0) / LINE_HEIGHT)
+
+
+def _tick(writing: Grey, box: Box, is_unclear: bool) -> Line:
+    extent = _extent(writing)
+    is_unclear |= _SPECK < extent < _PLAIN_TICK
+    return _whole(
+        "yes" if extent >= _SMALLEST_TICK else "no", _UNCLEAR if is_unclear else _CLEAR, box
+    )
+
+
+def _whole(text: str, confidence: float, box: Box) -> Line:
+    return Line([Word([Character(text, text, confidence, box)], confidence)], confidence, box)
+
+
+def _checked(line: Line, field: Field, strip: Strip) -> Line:
+    """A choice takes the spelling of the form's file. What breaks a rule is kept, but doubted."""
+    text = field.choice_for(line.text) or line.text
+    if text != line.text and len(text) == len(line.text):
+        letters = iter(text.replace(" ", ""))
+        words = [
+            replace(word, characters=[replace(c, text=next(letters)) for c in word.characters])
+            for word in line.words
+        ]
+        line = replace(line, words=words) if len(line) == len(text.replace(" ", "")) else line
+    most = 1.0
+    if len(line) < strip.filled_boxes or not line.words:
+        most = _UNCLEAR
+    if line.words and not field.accepts(line.text):
+        most = _AGAINST_RULES
+    words = [replace(word, confidence=min(word.confidence, most)) for word in line.words]
+    return replace(line, words=words, confidence=min(line.confidence, most))
+
+
+def _placed(line: Line, window: Window, strip: Strip, alignment: Alignment) -> Line:
+    """With boxes on the upright scan."""
+
+    def on_page(character: Character) -> Character:
+        box: Any = strip.in_field(character.box) / window.scale + np.tile(window.box[:2], 2)
+        return replace(character, box=alignment.upright_box(box))
+
+    words = [replace(word, characters=list(map(on_page, word.characters))) for word in line.words]
+    box = left, top, right, bottom = alignment.upright_box(window.field.box)
+    height, width = strip.image.shape
+    stretch = [[(right - left) / width, 0, left], [0, (bottom - top) / height, top], [0, 0, 1]]
+    return Line(words, line.confidence, box, Region(strip.image, np.array(stretch)))
