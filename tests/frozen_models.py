@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from strokes import symbols
 
-from glyphmatch import save
+from glyphmatch import KNNClassifier, save
 from glyphmatch.models.files import FORMAT_VERSION
 from glyphmatch.models.presets import MODELS, make_model
 
@@ -23,8 +23,10 @@ def write_current_format():
     # No model knows an N, so its answers turn on fine detail.
     queries, _ = symbols(each=2, seed=1, side=32, names="LVZN")
     answers = {"queries": queries}
-    for name in MODELS:
-        model = make_model(name, normalise=True).fit(images, labels)
+    models = {name: make_model(name, normalise=True).fit(images, labels) for name in MODELS}
+    fractions = symbols(each=1, side=32)[0] * np.float32(0.9)
+    models["floats"] = KNNClassifier(3, weights="distance").fit(fractions, list("LVZ"))
+    for name, model in models.items():
         save(model, folder / f"{name}.safetensors")
         answers[f"{name}_labels"] = model.predict(queries)
         answers[f"{name}_scores"] = model.decide(queries).scores.numpy()

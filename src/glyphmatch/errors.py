@@ -12,6 +12,10 @@ class NotFittedError(GlyphmatchError, AttributeError):
     """A classifier was asked for an answer before `fit`."""
 
 
+class NotNumbersError(GlyphmatchError, TypeError):
+    """An array holds something other than real numbers."""
+
+
 def one_sentence(error: GlyphmatchError | OSError) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."

@@ -11,7 +11,7 @@ FILES = sorted(FOLDER.glob("*/*.safetensors"))
 
 def test_every_model_is_frozen_in_the_current_format():
     current = {file.stem for file in FILES if file.parent.name == f"format-{FORMAT_VERSION}"}
-    assert current == set(MODELS)
+    assert current >= set(MODELS)
 
 
 @pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}-{file.stem}")

@@ -50,7 +50,8 @@ def test_labels_keep_their_type(tmp_path, classes):
 
 def test_the_permutation_is_stored_not_drawn_again(tmp_path):
     model = make_model("pair_match").fit(IMAGES, LABELS)
-    save(model.set_params(seed=99), tmp_path / "model")
+    model.embedding_.permutation = model.embedding_.permutation.flip(0)
+    save(model, tmp_path / "model")
     assert torch.equal(
         load(tmp_path / "model").embedding_.permutation, model.embedding_.permutation
     )
@@ -145,5 +146,5 @@ def test_permissions_and_links(saved, tmp_path):
     saved.chmod(0o600)
     (tmp_path / "link").symlink_to(saved)
     save(KNNClassifier().fit(IMAGES, LABELS), tmp_path / "link")
-    assert load(saved).metric == "l2"
+    assert load(saved).index_.metric == "l2"
     assert saved.stat().st_mode & 0o777 == 0o600

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch._utils.threads import blocks, run_all
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.errors import GlyphmatchError, NotNumbersError
 
 # torch lacks most operations on these.
 _WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
@@ -20,7 +20,9 @@ _BYTES_PER_COPY = 4 << 20
 def as_tensor(values: Any, name: str) -> Tensor:
     """Real numbers as a tensor that may share the caller's memory, so never write to it."""
     tensor = values.detach() if isinstance(values, Tensor) else _from_array(values, name)
-    if tensor.is_complex() or tensor.layout != torch.strided:
+    if tensor.is_complex():
+        raise NotNumbersError(f"Complex data not supported: the {name} must be real numbers.")
+    if tensor.layout != torch.strided:
         raise GlyphmatchError(f"The {name} must be a dense array of real numbers.")
     return tensor.double() if tensor.dtype in _WIDE_UNSIGNED else tensor
 
@@ -38,7 +40,10 @@ def _from_array(values: Any, name: str) -> Tensor:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             return torch.from_numpy(array)
     except (TypeError, ValueError) as error:
-        raise GlyphmatchError(f"The {name} must be numbers, in rows of equal size.") from error
+        reason = str(error).partition(". ")[0]
+        raise NotNumbersError(
+            f"The {name} must be numbers, in rows of equal size ({reason})."
+        ) from error
 
 
 def value_range(tensor: Tensor, name: str) -> tuple[float, float]:

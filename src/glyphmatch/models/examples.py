@@ -1,6 +1,7 @@
 """Classifiers that keep their training images and answer by searching them."""
 
 from abc import abstractmethod
+from math import inf
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from glyphmatch._utils.tensors import GrowingTensor, new_zeros
 from glyphmatch.embeddings.base import Embedding, Pixels
+from glyphmatch.errors import check_choice
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.inputs import as_labels, check_same_kind
 from glyphmatch.search.index import Index, Progress, check_k
@@ -32,7 +34,10 @@ class ExampleClassifier(Classifier):
 
     @property
     def images_(self) -> Tensor:
-        """The stored images, uint8 (n, height, width), as `Decision.neighbours` numbers them."""
+        """The stored images (n, *image_shape_), as `Decision.neighbours` numbers them.
+
+        They are uint8, unless the model was fitted on values that are no bytes.
+        """
         if self._images is None:
             return self.index_.references.view(-1, *self.image_shape_)
         return self._images.rows
@@ -42,7 +47,34 @@ class ExampleClassifier(Classifier):
         """Each stored image's position in `classes_`, shape (n,)."""
         return self._target_of_code[self._codes.rows]
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+    @property
+    def n_samples_fit_(self) -> int:
+        return len(self.index_)
+
+    def examples(self, rows: Any) -> tuple[NDArray[np.uint8], NDArray[Any]]:
+        """(images on 0-255, labels) of some stored rows, to show as evidence."""
+        numbers, stored = torch.as_tensor(rows, dtype=torch.int64), self.images_
+        images = self._to_bytes(stored[numbers.to(stored.device)])
+        return images.cpu().numpy(), self.classes_[self._targets_of(numbers).cpu().numpy()]
+
+    def nearest_among(self, images: Tensor, classes: NDArray[np.bool_], count: int) -> Tensor:
+        """The stored rows nearest to redrawn images, among the classes marked in `classes`.
+
+        The shape is (n, count), or narrower where those classes have fewer examples.
+        """
+        key = classes.tobytes(), len(self.index_)
+        if (subset := self._subsets.get(key)) is None:
+            rows = torch.tensor(classes, device=self.device_)[self.targets_].nonzero()[:, 0]
+            if len(rows) == 0:
+                return rows.view(len(images), 0)
+            references = self.index_.references
+            subset = self._new_index(references[rows.to(references.device)]), rows
+            self._subsets = {key: subset}
+        index, rows = subset
+        queries = self.embedding_(self._from_bytes(images))
+        return rows[index.search(queries, min(count, len(rows)))[1]]
+
+    def partial_fit(self, X: Any, y: Any = None, classes: Any = None) -> Self:
         """Add examples, of known or new classes. They count from the next prediction.
 
         The time taken depends on the new examples, not on those stored. An unfitted model is
@@ -50,8 +82,9 @@ class ExampleClassifier(Classifier):
         """
         declared = None if classes is None else as_labels(classes, np.size(classes))
         if hasattr(self, "classes_"):
-            images = self._checked_images(X)
-            self._add(images, as_labels(y, len(images)))
+            self.check_fitted()
+            values, y = self._gather(X, y, needs_labels=True)
+            self._add(self._prepare(values), as_labels(y, len(values)))
         else:
             self.fit(X, y)
         if declared is not None:
@@ -59,25 +92,59 @@ class ExampleClassifier(Classifier):
         return self
 
     def kneighbors(
-        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: Any = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+        *,
+        progress: Progress | None = None,
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]] | NDArray[np.int64]:
         """(distances, training rows) of the nearest examples, each of shape (n, n_neighbors).
 
         L2 is not squared, and distances between pixels are on the training images' scale.
         Without X, each training image gets its neighbours other than itself.
         """
-        self._check_fitted()
+        self.check_fitted()
         k = self._voters(len(self.index_) - (X is None)) if n_neighbors is None else n_neighbors
         if X is None:
-            distances, rows = self._search_among_references(k)
+            distances, rows = self._search_among_references(k, progress)
         else:
-            distances, rows = self._search(self.embedding_(self._checked_images(X)), k)
+            distances, rows = self._search(self.embedding_(self._checked_images(X)), k, progress)
         if not return_distance:
             return rows.cpu().numpy()
-        lengths = distances.double().sqrt() if self.metric == "l2" else distances.double()
-        if self.metric != "match" and isinstance(self.embedding_, Pixels):
-            lengths *= self.scale_.pixel_max / 255
-        return lengths.cpu().numpy(), rows.cpu().numpy()
+        return self._lengths(distances).cpu().numpy(), rows.cpu().numpy()
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a sparse (n, stored rows) matrix of ones or, by `mode`, of distances."""
+        from scipy.sparse import csr_matrix
+
+        check_choice("mode", mode, ("connectivity", "distance"))
+        distances, rows = self.kneighbors(X, n_neighbors)
+        entries = distances.ravel() if mode == "distance" else np.ones(rows.size)
+        starts = np.arange(len(rows) + 1) * rows.shape[1]
+        return csr_matrix((entries, rows.ravel(), starts), shape=(len(rows), len(self.index_)))
+
+    def _lengths(self, distances: Tensor) -> Tensor:
+        """The index's distances in users' terms: rooted, and on the scale of their values."""
+        metric, p, lengths = self.index_.metric, self.index_.p, distances.double()
+        if metric in ("match", "cosine"):
+            return lengths
+        if metric != "l1" and p != inf:
+            lengths = lengths.pow(1 / p)
+        return lengths / self.scale_.gain if isinstance(self.embedding_, Pixels) else lengths
+
+    def _evidence_of(self, distances: Tensor, rows: Tensor) -> dict[str, Tensor]:
+        """A search's result as fields of `Decision`."""
+        return {
+            "neighbours": rows.to(self.images_.device),
+            "distances": self._lengths(distances),
+            "neighbour_classes": self._targets_of(rows),
+        }
+
+    def _new_index(self, rows: Tensor) -> Index:
+        return Index(rows, self.metric, self.device_, backend=self.backend)
 
     def _voters(self, available: int) -> int:
         """How many neighbours to ask for."""
@@ -101,7 +168,8 @@ class ExampleClassifier(Classifier):
         self._keep(state["rows"], state["targets"], images)
 
     def _keep(self, rows: Tensor, targets: Tensor, images: Tensor) -> None:
-        self.index_ = Index(rows, self.metric, self.device_, backend=self.backend)
+        self.index_ = self._new_index(rows)
+        self._subsets: dict[tuple[bytes, int], tuple[Index, Tensor]] = {}
         self._images = None
         if not isinstance(self.embedding_, Pixels):
             copy = new_zeros(tuple(images.shape), torch.uint8, self.device_).copy_(images)
@@ -132,17 +200,17 @@ class ExampleClassifier(Classifier):
         return torch.from_numpy(codes).to(self.device_)
 
     def _targets_of(self, rows: Tensor) -> Tensor:
-        return self._target_of_code[self._codes.rows[rows]]
+        return self._target_of_code[self._codes.rows[rows.to(self.device_)]]
 
     def _search(
         self, queries: Tensor, k: int, progress: Progress | None = None
     ) -> tuple[Tensor, Tensor]:
         return self.index_.search(queries, k, batch_size=self.batch_size, progress=progress)
 
-    def _search_among_references(self, k: int) -> tuple[Tensor, Tensor]:
+    def _search_among_references(self, k: int, progress: Progress | None) -> tuple[Tensor, Tensor]:
         count = len(self.index_)
         k = check_k(k, count - 1)
-        distances, rows = self._search(self.index_.references, k + 1)
+        distances, rows = self._search(self.index_.references, k + 1, progress)
         others = rows != torch.arange(count, device=rows.device)[:, None]
         # Behind enough earlier copies of itself, a row is not among its own neighbours.
         others[:, -1] &= ~others.all(dim=1)

@@ -19,9 +19,11 @@ from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.framing import NORMALISATION, Framing
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
+from glyphmatch.models.expectations import Expectations
+from glyphmatch.models.features import FeatureScale
 from glyphmatch.models.presets import CLASSIFIERS, classifier_class
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA_KEY = "glyphmatch"
 # Eight bytes of length, then safetensors' header, which opens with the metadata.
@@ -52,7 +54,12 @@ def classifier_state(model: Classifier) -> tuple[dict[str, Any], dict[str, Tenso
         raise GlyphmatchError(
             f"save takes one of {', '.join(CLASSIFIERS)} or ReaderModel, not a {name}."
         )
-    model._check_fitted()
+    model.check_fitted()
+    if code := [option for option, value in model.get_params().items() if callable(value)]:
+        raise GlyphmatchError(
+            f"A model file holds no code, so it cannot hold this {code[0]}; pickle the model, or "
+            "save one that was fitted on the finished features."
+        )
     classes = model.classes_
     return {
         "classifier": name,
@@ -65,6 +72,7 @@ def classifier_state(model: Classifier) -> tuple[dict[str, Any], dict[str, Tenso
         "class_type": classes.dtype.kind if classes.dtype.kind in "US" else classes.dtype.name,
         "image_shape": list(model.image_shape_),
         "scale": asdict(model.scale_),
+        "expected": asdict(model._expected),
         "framing": asdict(model.framing_),
     }, model._state()
 
@@ -74,14 +82,16 @@ def classifier_from_state(
 ) -> Classifier:
     model = classifier_class(description["classifier"])()
     model.set_params(**description["options"], device=device)
-    model._settle_options()
     classes, class_type = description["classes"], description["class_type"]
     if class_type == "S":
         classes = [name.encode("latin-1") for name in classes]
     model.classes_ = np.array(classes, dtype=class_type)
     model.device_ = resolve_device(device)
+    model._settle_options()
     model.image_shape_ = tuple(description["image_shape"])
-    model.scale_ = PixelScale(**description["scale"])
+    scale = description["scale"]
+    model.scale_ = FeatureScale(**scale) if "gain" in scale else PixelScale(**scale)
+    model._expected = Expectations(**description.get("expected", {}))
     model.framing_ = Framing(**description["framing"])
     model._restore({name: value.to(model.device_) for name, value in tensors.items()})
     return model

@@ -1,5 +1,7 @@
-"""The k nearest training images vote."""
+"""The k nearest training examples vote."""
 
+from collections.abc import Callable
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -7,32 +9,48 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch.embeddings.base import Embedding
+from glyphmatch.embeddings.base import Embedding, Pixels
+from glyphmatch.embeddings.custom import CustomEmbedding
 from glyphmatch.embeddings.registry import make_embedding
+from glyphmatch.errors import GlyphmatchError, check_choice
 from glyphmatch.models.base import Decision
 from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.models.vote import count_votes
-from glyphmatch.search.index import Progress, check_k
+from glyphmatch.models.vote import Weights, check_weights, count_votes, neighbour_weights
+from glyphmatch.search.index import ALL_METRICS, Index, Progress, check_k, check_power
+
+_SKLEARN_METRICS = {
+    "euclidean": "l2",
+    "sqeuclidean": "l2",
+    "manhattan": "l1",
+    "cityblock": "l1",
+    "chebyshev": "minkowski",
+    "hamming": "match",
+}
 
 
 class KNNClassifier(ExampleClassifier):
-    """Exact k-nearest-neighbour classifier for grey images, in scikit-learn's manner.
+    """Exact k-nearest-neighbour classifier that can replace scikit-learn's `KNeighborsClassifier`.
 
     Equal distances go to the earlier training row, and a tied vote to the smallest class.
 
     Args:
-        k: how many neighbours vote.
-        metric: "match", "l1" or "l2".
-        embedding: "pixels", "pairs", "deskewed" or "gradients". "auto" is pairs for match, and
+        k: how many neighbours vote. `n_neighbors` is another name for it.
+        weights: "uniform", "distance" for its inverse, or a function of the distances.
+        metric: "minkowski" with the power `p`; "l2", "euclidean" or "sqeuclidean"; "l1",
+            "manhattan" or "cityblock"; "cosine"; "chebyshev"; "hamming"; or "match".
+        embedding: "pixels" (the values as they are), "pairs", "deskewed", "gradients", or a
+            function or `nn.Module` from a batch to its features. "auto" is pairs for match, and
             pixels otherwise.
         device: "cpu", "cuda", "cuda:N" or "auto".
         tuple_size: pixels in each "pair", 1 to 8.
         threshold: the level of 255 from which a pixel of a pair counts as ink.
         seed: draws the pairs.
-        pixel_max: the value of full ink. By default 1 if no training pixel is above 1, else 255.
+        pixel_max: the value of full ink. Giving it rounds the input to 256 levels.
         normalise: bring every image to one size, centre and stroke width first, as `read` needs.
         backend: "auto" or "plain", as for `Index`.
         batch_size: images to search at a time. It changes no answer.
+        algorithm, leaf_size, n_jobs: accepted for scikit-learn's sake, and without effect.
+        metric_params: may hold `p`, and nothing else.
 
     Example:
         >>> model = KNNClassifier(k=1, metric="l1").fit([[0, 0], [255, 200]], ["blank", "ink"])
@@ -40,12 +58,17 @@ class KNNClassifier(ExampleClassifier):
         ['ink']
     """
 
+    _aliases = ("n_neighbors",)
+
     def __init__(
         self,
         k: int = 1,
         *,
-        metric: str = "l2",
-        embedding: str = "auto",
+        n_neighbors: int | None = None,
+        weights: Weights = "uniform",
+        metric: str = "minkowski",
+        p: float = 2,
+        embedding: str | Callable[[Tensor], Any] = "auto",
         device: str | torch.device = "cpu",
         tuple_size: int = 2,
         threshold: int = 128,
@@ -54,9 +77,17 @@ class KNNClassifier(ExampleClassifier):
         normalise: bool = False,
         backend: str = "auto",
         batch_size: int | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        n_jobs: int | None = None,
+        metric_params: dict[str, Any] | None = None,
     ) -> None:
-        self.k = k
+        if n_neighbors is not None and k is not n_neighbors and k not in (1, n_neighbors):
+            raise GlyphmatchError("k and n_neighbors are one option; give only one of them.")
+        self.k = k if n_neighbors is None else n_neighbors
+        self.weights = weights
         self.metric = metric
+        self.p = p
         self.embedding = embedding
         self.device = device
         self.tuple_size = tuple_size
@@ -66,25 +97,96 @@ class KNNClassifier(ExampleClassifier):
         self.normalise = normalise
         self.backend = backend
         self.batch_size = batch_size
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.n_jobs = n_jobs
+        self.metric_params = metric_params
+
+    @property
+    def n_neighbors(self) -> int:
+        return self.k
+
+    @n_neighbors.setter
+    def n_neighbors(self, k: int) -> None:
+        self.k = k
+
+    @property
+    def n_features_in_(self) -> int:
+        return prod(self._custom.input_shape if self._custom else self.image_shape_)
+
+    def decide(self, X: Any, *, progress: Progress | None = None, redraw: bool = False) -> Decision:
+        """As for every classifier. With X=None, each training row is classified by the others."""
+        if X is not None:
+            return super().decide(X, progress=progress, redraw=redraw)
+        self.check_fitted()
+        return self._vote(*self._search_among_references(self.k, progress))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Each class's share of the votes, shape (n, classes)."""
+        """Each class's fraction of the votes, shape (n, classes)."""
         votes = self.decide(X).scores.double()
-        return (votes / self.k).cpu().numpy()
+        return (votes / votes.sum(dim=1, keepdim=True)).cpu().numpy()
+
+    @property
+    def _embedding_name(self) -> str:
+        if self.embedding == "auto":
+            return "pairs" if self.metric == "match" else "pixels"
+        return "pixels" if callable(self.embedding) else self.embedding
+
+    @property
+    def _takes_features(self) -> bool:
+        return self._embedding_name == "pixels" and self.pixel_max is None and not self.normalise
+
+    def _settle_options(self) -> None:
+        super()._settle_options()
+        self._custom = None
+        if callable(self.embedding):
+            if not self._takes_features:
+                raise GlyphmatchError("normalise and pixel_max need a built-in embedding.")
+            self._custom = CustomEmbedding(self.embedding, self.device_)
+
+    def _read_batch(self, values: Any) -> Tensor:
+        batch = super()._read_batch(values)
+        # With a height of 1, features are never taken for a square image.
+        return self._custom(batch)[:, None] if self._custom else batch
 
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         check_k(self.k, len(images))
+        check_weights(self.weights)
         super()._fit(images, targets)
 
     def _new_embedding(self) -> Embedding:
-        natural = "pairs" if self.metric == "match" else "pixels"
         return make_embedding(
-            natural if self.embedding == "auto" else self.embedding,
+            self._embedding_name,
             tuple_size=self.tuple_size,
             threshold=self.threshold,
             seed=self.seed,
         )
 
+    def _new_index(self, rows: Tensor) -> Index:
+        metric = check_choice("metric", self.metric, [*ALL_METRICS, *_SKLEARN_METRICS])
+        if set(self.metric_params or {}) - {"p"}:
+            raise GlyphmatchError(f"metric_params may only hold p, not {self.metric_params!r}.")
+        p = inf if metric == "chebyshev" else 2.0
+        if metric == "minkowski":
+            p = check_power((self.metric_params or {}).get("p", self.p))
+            if p in (1, 2):
+                metric, p = f"l{p:g}", 2
+        metric = _SKLEARN_METRICS.get(metric, metric)
+        return Index(rows, metric, self.device_, backend=self.backend, p=p)
+
+    def _lengths(self, distances: Tensor) -> Tensor:
+        if self.metric == "sqeuclidean":
+            gain = self.scale_.gain if isinstance(self.embedding_, Pixels) else 1
+            return distances.double() / gain**2
+        lengths = super()._lengths(distances)
+        return lengths / self.index_.width if self.metric == "hamming" else lengths
+
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
-        _, rows = self._search(self.embedding_(images), self.k, progress)
-        return Decision(count_votes(self._targets_of(rows), len(self.classes_)), neighbours=rows)
+        return self._vote(*self._search(self.embedding_(images), self.k, progress))
+
+    def _vote(self, distances: Tensor, rows: Tensor) -> Decision:
+        evidence, weights = self._evidence_of(distances, rows), None
+        if self.weights != "uniform":
+            weights = neighbour_weights(evidence["distances"], self.weights)
+        votes = count_votes(evidence["neighbour_classes"], len(self.classes_), weights)
+        return Decision(votes, **evidence)

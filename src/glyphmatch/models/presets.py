@@ -21,6 +21,7 @@ MODELS = {
     "pair_match": Preset("KNNClassifier", {"metric": "match"}),
     "l1": Preset("KNNClassifier", {"metric": "l1"}),
     "l2": Preset("KNNClassifier", {"metric": "l2"}),
+    "cosine": Preset("KNNClassifier", {"metric": "cosine"}),
     "svm": Preset("SVMClassifier"),
     "ntuple_memory": Preset("NTupleClassifier"),
     "accurate": Preset("AccurateClassifier"),

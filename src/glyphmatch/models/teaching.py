@@ -30,7 +30,7 @@ def teach(
     """Add light-on-dark images of any size. `cut_out` says that they came from pictures."""
     model.classes_, labels = _of_one_kind(model.classes_, labels)
     new_classes = np.setdiff1d(labels, model.classes_).tolist()
-    framed = _framed(model, images, cut_out)
+    framed = model._from_bytes(_framed(model, images, cut_out))
     model._add(framed, labels)
     if len(labels) > MOST_CORRECTIONS:
         return Lesson(new_classes)

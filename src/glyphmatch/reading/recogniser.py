@@ -55,7 +55,7 @@ class _Opinion(NamedTuple):
 
 class Recogniser:
     def __init__(self, model: Classifier, charset: Collection[str] | None = None) -> None:
-        model._check_fitted()
+        model.check_fitted()
         if model.image_shape_[0] == 1:
             raise GlyphmatchError(
                 f"This model was fitted on rows of {model.n_features_in_} pixels, which fill no "

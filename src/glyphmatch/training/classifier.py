@@ -104,8 +104,9 @@ def kind_error(file: Path, kind: str) -> GlyphmatchError:
 def _is_of_kind(model: Classifier, kind: str) -> bool:
     if not (preset := MODELS.get(kind)):
         return False
-    same_options = preset.options.items() <= model.get_params().items()
-    return preset.classifier == type(model).__name__ and same_options
+    metric = model.index_.metric if isinstance(model, ExampleClassifier) else None
+    same_metric = preset.options.get("metric", metric) == metric
+    return preset.classifier == type(model).__name__ and same_metric
 
 
 def _read_sheet(path: Path, text: str, model: Classifier | None) -> LabelledImages:

@@ -8,7 +8,6 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch._utils.tensors import as_tensor
 from glyphmatch._utils.threads import blocks
 from glyphmatch.embeddings.base import Embedding
 from glyphmatch.embeddings.gradients import Gradients
@@ -20,7 +19,6 @@ from glyphmatch.models.accurate.outline import OutlineLength
 from glyphmatch.models.accurate.ridge import ridge_weights, ridge_weights_and_discord
 from glyphmatch.models.base import Decision
 from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.models.inputs import as_images
 from glyphmatch.search.index import Progress
 
 # A lead under this is a close call, which many more neighbours then settle...
@@ -71,6 +69,8 @@ class AccurateClassifier(ExampleClassifier):
     """
 
     metric = "l2"
+    embedding = "gradients"
+    _takes_any_size = True
 
     def __init__(
         self,
@@ -88,15 +88,6 @@ class AccurateClassifier(ExampleClassifier):
         self.normalise = normalise
         self.backend = backend
         self.batch_size = batch_size
-
-    def decide(self, X: Any, *, progress: Progress | None = None) -> Decision:
-        """Images of shape (n, height, width) may be of any size; flat rows must fit the model's."""
-        self._check_fitted()
-        given = as_tensor(X, "images")
-        images = as_images(given)
-        if self.normalise or given.ndim == 2 or 1 in images.shape[1:]:
-            return super().decide(given, progress=progress)
-        return self._decide(self.scale_.to_bytes(images).to(self.device_), progress)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Shape (n, classes): the scores, with the chance of no class shared evenly among all."""
@@ -144,26 +135,32 @@ class AccurateClassifier(ExampleClassifier):
     def _decide(self, images: Tensor, progress: Progress | None) -> Decision:
         k = self._voters(len(self.index_))
         scores = images.new_empty(len(images), len(self.classes_), dtype=torch.float64)
-        neighbours = images.new_empty(len(images), k, dtype=torch.int64)
+        strange = scores.new_empty(len(images))
+        distances, rows = images.new_empty(2, len(images), k, dtype=torch.int64)
         for block in blocks(len(images), _IMAGES_PER_BLOCK[self.device_.type]):
             queries = self.embedding_(images[block])
-            distances, neighbours[block] = self._search(queries, k)
-            scores[block] = self._scores(images[block], queries, distances, neighbours[block])
+            distances[block], rows[block] = found = self._search(queries, k)
+            scores[block], strange[block] = self._scores(images[block], queries, *found)
             if progress:
                 progress(len(queries))
-        return Decision(scores, scores.amax(dim=1), neighbours)
+        strange /= self.calibration_.tolerance
+        evidence = self._evidence_of(distances, rows)
+        return Decision(scores, scores.amax(dim=1), strangeness=strange, **evidence)
 
     def _voters(self, available: int) -> int:
         return min(check_integer("k", self.k, 1, _WIDE_NEIGHBOURS), available)
 
-    def _scores(self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
+    def _scores(
+        self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Each class's probability, and each image's strangeness."""
         evidence = self._evidence(images, queries, distances, rows, self._search)
         is_stored = distances[:, 0] <= SAME_PICTURE
         if is_stored.any():
             latest = search_past_duplicates(self.index_, queries[is_stored], 1).latest
             evidence.votes[is_stored] = evidence.discord[is_stored] = 0
             evidence.votes[is_stored, self._targets_of(latest)] = 1
-        return self.calibration_.probabilities(evidence)
+        return self.calibration_.probabilities(evidence), evidence.strangeness
 
     def _evidence(
         self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor, search: Search

@@ -1,0 +1,4 @@
+defaults:
+  - /knn_schema@_here_
+
+name: cosine

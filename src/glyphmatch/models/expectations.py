@@ -1,0 +1,95 @@
+"""What the training input looked like, so that input in another form is not misread."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.polarity import has_dark_ink
+from glyphmatch.models.inputs import channel_axis
+
+Columns = list[str] | list[int]
+
+_SAMPLE_IMAGES = 500
+_SMALLEST_PICTURE = 8
+# Unrelated values differ by twice their variance, squared; neighbouring pixels by far less.
+_SMOOTH = 1.5
+_SHARE_WITH_PLAIN_INK = 0.95
+_MOST_INVERTED = 0.02
+
+
+@dataclass(frozen=True)
+class Expectations:
+    columns: Columns | None = None
+    """Of a DataFrame."""
+    dark_ink: bool | None = None
+    """None where the model takes either polarity, or the training images have no plain one."""
+
+    def arrange(self, table: Any) -> Any:
+        """A DataFrame with its columns in the training order. Anything else passes as it is."""
+        given, wanted = column_names(table), self.columns
+        if not given or not wanted or given == wanted:
+            return table
+        if set(given) == set(wanted) and len(set(given)) == len(given) == len(wanted):
+            return table[wanted]
+        if isinstance(given[0], str) and isinstance(wanted[0], str):
+            missing, extra = (_listed(a, b) for a, b in ((wanted, given), (given, wanted)))
+            raise GlyphmatchError(
+                "The feature names should match those given to fit, "
+                f"but missing are {missing} and new are {extra}."
+            )
+        return table
+
+    def check_polarity(self, images: Tensor) -> None:
+        if self.dark_ink is None or len(images) == 0:
+            return
+        sample = _grey_sample(images)
+        if has_dark_ink(-sample if self.dark_ink else sample).float().mean() > _MOST_INVERTED:
+            kinds = ("light on dark", "dark on light")
+            raise GlyphmatchError(
+                f"Some of these images are {kinds[not self.dark_ink]}, but the model was fitted on "
+                f"{kinds[self.dark_ink]}; invert them, or fit with normalise=True."
+            )
+
+
+def column_names(table: Any) -> Columns | None:
+    names = [
+        int(name) if isinstance(name, np.integer) else name
+        for name in getattr(table, "columns", ())
+    ]
+    is_uniform = any(all(isinstance(name, kind) for name in names) for kind in (str, int))
+    return names if names and is_uniform else None
+
+
+def look_like_pictures(images: Tensor) -> bool:
+    """Whether flat rows, folded into (n, height, width), resemble themselves a line further on."""
+    if min(images.shape[1:]) < _SMALLEST_PICTURE:
+        return False
+    sample = _grey_sample(images)
+    return bool(sample.diff(dim=1).square().mean() < _SMOOTH * sample.var(dim=(1, 2)).mean())
+
+
+def plain_polarity(images: Tensor) -> bool | None:
+    """Whether the ink is dark, if nearly all images plainly agree and none disagrees."""
+    sample = _grey_sample(images)
+    if min(sample.shape[1:]) < _SMALLEST_PICTURE:
+        return None
+    light, dark = has_dark_ink(-sample), has_dark_ink(sample)
+    for is_dark, same, opposite in ((False, light, dark), (True, dark, light)):
+        if same.float().mean() >= _SHARE_WITH_PLAIN_INK and not opposite.any():
+            return is_dark
+    return None
+
+
+def _grey_sample(images: Tensor) -> Tensor:
+    sample = images[:: -(-len(images) // _SAMPLE_IMAGES)].to("cpu", torch.float32)
+    return sample if sample.ndim == 3 else sample.mean(dim=channel_axis(sample))
+
+
+def _listed(names: Columns, others: Columns) -> str:
+    known = set(others)
+    rest = [repr(name) for name in names if name not in known]
+    return ", ".join(rest[:5] + ["..."] * (len(rest) > 5)) or "none"

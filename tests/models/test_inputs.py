@@ -1,0 +1,188 @@
+"""Input in any form gets the right answer, or an error that names the cause."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from strokes import symbols
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+from glyphmatch import GlyphmatchError, KNNClassifier, load, save
+from glyphmatch.imaging.scale import PixelScale
+from glyphmatch.models.presets import make_model
+
+IMAGES, LETTERS = symbols(each=4)
+QUERIES, TRUTH = symbols(seed=1)
+NUMBERS = np.unique(LETTERS, return_inverse=True)[1]
+PIXEL_MODELS = ["l2", "cosine", "pair_match", "svm", "ntuple_memory"]
+
+
+def flat(images):
+    return images.reshape(len(images), -1)
+
+
+def reloaded(model, folder):
+    save(model, folder / "model")
+    return load(folder / "model")
+
+
+@pytest.mark.parametrize("name", ["l2", "accurate"])
+@pytest.mark.parametrize("prefix", ["pixel", ""])
+def test_columns_are_matched_by_name(name, prefix, tmp_path):
+    train, test = (pd.DataFrame(flat(part)) for part in (IMAGES, QUERIES))
+    if prefix:
+        train, test = train.add_prefix(prefix), test.add_prefix(prefix)
+    model = reloaded(make_model(name).fit(train, LETTERS), tmp_path)
+    shuffled = test.sample(frac=1, axis=1, random_state=0)
+    assert torch.equal(model.decide(shuffled).distances, model.decide(QUERIES).distances)
+    assert list(getattr(model, "feature_names_in_", [])) == (list(train) if prefix else [])
+
+
+def test_other_column_names_are_refused():
+    table = pd.DataFrame({"height": [1.5, 2], "width": [3, 4]})
+    model = KNNClassifier().fit(table, [0, 1])
+    with pytest.raises(GlyphmatchError, match="missing are 'width' and new are 'depth'"):
+        model.predict(table.rename(columns={"width": "depth"}))
+    assert not hasattr(model.fit(table.to_numpy(), [0, 1]), "feature_names_in_")
+
+
+@pytest.mark.parametrize("name", PIXEL_MODELS)
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_images_of_the_other_polarity_are_refused(name, is_dark, tmp_path):
+    train, test = (flat(255 - part if is_dark else part) / 255 for part in (IMAGES, QUERIES))
+    model = reloaded(make_model(name).fit(train, LETTERS), tmp_path)
+    assert len(model.predict(test)) == len(test)
+    with pytest.raises(GlyphmatchError, match="invert them"):
+        model.predict(np.concatenate([test, 1 - test[:1]]))
+
+
+def test_features_are_not_mistaken_for_pictures():
+    counts = np.random.default_rng(0).poisson(0.1, (50, 100)) * 9
+    model = KNNClassifier().fit(counts, np.arange(50))
+    assert len(model.predict(np.concatenate([counts[:3] == 0, counts[:3] > 0]) * 1)) == 6
+
+
+@pytest.mark.parametrize("name", ["accurate", "l2", "svm"])
+@pytest.mark.parametrize("place", [0, 784])
+def test_a_label_column_is_refused(name, place):
+    with pytest.raises(GlyphmatchError, match="holds the labels"):
+        make_model(name).fit(np.insert(flat(IMAGES), place, NUMBERS, axis=1), NUMBERS)
+
+
+def test_models_of_shape_refuse_rows_that_fill_no_square():
+    numbered = np.insert(flat(IMAGES), 0, np.arange(len(IMAGES)), axis=1)
+    for model in make_model("accurate"), KNNClassifier(embedding="deskewed"):
+        with pytest.raises(GlyphmatchError, match="row numbers"):
+            model.fit(numbered, LETTERS)
+        with pytest.raises(GlyphmatchError, match="row numbers"):
+            model.fit(IMAGES, LETTERS).predict(numbered)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [("pair_match", {"seed": 2}), ("svm", {"C": 9}), ("l2", {"pixel_max": 16}), ("l2", {"p": 1})],
+)
+def test_no_changed_option_is_ignored(name, change):
+    with pytest.raises(GlyphmatchError, match=f"{next(iter(change))}=.*fit it again"):
+        make_model(name).fit(IMAGES, LETTERS).set_params(**change).predict(QUERIES)
+
+
+@pytest.mark.parametrize("full_ink", [1, 255])
+def test_a_slight_overshoot_keeps_its_grey_levels(full_ink):
+    pixels = torch.tensor([[-0.13, 0.2, 0.6, 1.13]]) * full_ink
+    assert PixelScale.settle(pixels).to_bytes(pixels).tolist() == [[0, 51, 153, 255]]
+
+
+@pytest.mark.parametrize(
+    "values", [[0.1, 7.9], [1.0, 1.9], [-0.25, 0.25], [-1.0, 1.0], [0.001, 0.01], [0.0, 256.0]]
+)
+def test_models_of_pixels_refuse_what_they_would_round_away(values):
+    with pytest.raises(GlyphmatchError, match="pixel_max"):
+        make_model("svm").fit(np.array([values, values[::-1]]), [0, 1])
+
+
+def test_bytes_divided_by_255_are_stored_as_bytes_but_queries_are_not_rounded():
+    model = KNNClassifier(metric="l1").fit(np.float32(IMAGES) / 255, LETTERS)
+    assert np.array_equal(model.images_, IMAGES)
+    assert model.kneighbors(IMAGES[:1] / 255 + 1e-4)[0] == pytest.approx(784e-4)
+
+
+@pytest.mark.parametrize("name", PIXEL_MODELS)
+@pytest.mark.parametrize("axis", [1, 3])
+def test_models_of_pixels_keep_colours(name, axis, tmp_path, device):
+    planes = np.stack([IMAGES, IMAGES // 2, IMAGES * 0], axis=axis)
+    images, colours = np.concatenate([planes, planes.take([1, 0, 2], axis)]), [0] * 12 + [1] * 12
+    model = make_model(name, device=device, **{"threshold": 200} if "ntuple" in name else {})
+    assert reloaded(model.fit(images, colours), tmp_path).score(images, colours) == 1
+
+
+@pytest.mark.parametrize("options", [{"embedding": "gradients"}, {"normalise": True}])
+def test_models_of_shape_take_colour_as_grey(options):
+    model = KNNClassifier(**options).fit(np.stack([IMAGES] * 3, axis=3), LETTERS)
+    grey = KNNClassifier(**options).fit(IMAGES, LETTERS)
+    assert torch.equal(model.images_, grey.images_)
+    assert np.array_equal(model.predict(np.stack([QUERIES] * 3, axis=1)), grey.predict(QUERIES))
+
+
+class Pictures(torch.utils.data.Dataset):
+    def __len__(self):
+        return len(IMAGES)
+
+    def __getitem__(self, row):
+        return Image.fromarray(IMAGES[row]), str(LETTERS[row])
+
+
+def test_datasets_and_loaders_bring_their_labels():
+    assert np.array_equal(KNNClassifier().fit(Pictures()).predict(Pictures()), LETTERS)
+    dataset = TensorDataset(torch.tensor(IMAGES)[:, None] / 255, torch.tensor(NUMBERS))
+    shuffled = DataLoader(dataset, 5, shuffle=True)
+    model = KNNClassifier().fit(shuffled).partial_fit(dataset)
+    assert (model.score(shuffled), model.score(IMAGES / 255, NUMBERS)) == (1, 1)
+    assert np.array_equal(model.predict(DataLoader(dataset, 5)), NUMBERS)
+    for mistake in lambda: model.predict(shuffled), lambda: model.fit(shuffled, NUMBERS):
+        with pytest.raises(GlyphmatchError, match="shuffle=False"):
+            mistake()
+
+
+def test_a_network_is_copied_and_run_for_evaluation(device):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Conv2d(1, 4, 7, 7), nn.Dropout())
+    dataset = TensorDataset(torch.tensor(IMAGES), torch.tensor(NUMBERS))
+    model = KNNClassifier(3, embedding=network, metric="cosine", device=device).fit(dataset)
+    assert network.training
+    train, test = (network[0](torch.tensor(part)[:, None] / 255) for part in (IMAGES, QUERIES))
+    expected = KNNClassifier(3, metric="cosine").fit(train, NUMBERS).kneighbors(test)
+    nn.init.zeros_(network[0].weight)
+    np.testing.assert_allclose(model.kneighbors(QUERIES), expected, atol=1e-4)
+    assert model.n_features_in_ == 784
+
+
+def test_a_function_as_embedding(tmp_path):
+    rows = np.array([[1.0, 900], [2, 0]])
+    model = KNNClassifier(embedding=lambda batch: batch.numpy()[:, 0]).fit(rows, ["a", "b"])
+    assert model.predict([[1.2, 0]]) == ["a"]
+    with pytest.raises(GlyphmatchError, match="holds no code"):
+        save(model, tmp_path / "model")
+    with pytest.raises(GlyphmatchError, match="a row for each"):
+        KNNClassifier(embedding=torch.sum).fit(rows, ["a", "b"])
+    with pytest.raises(GlyphmatchError, match="fitted on uint8"):
+        KNNClassifier(embedding=nn.Flatten()).fit(IMAGES, LETTERS).predict(QUERIES * 1.0)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"), [("accurate", 1), ("l2", 1), ("l2", 0.9), ("l2", 0.9 / 255)]
+)
+def test_a_decision_on_cut_outs_carries_its_evidence(name, scale, device):
+    model = make_model(name, k=3, device=device).fit(IMAGES * scale, LETTERS)
+    decision = model.decide(symbols(seed=1, side=40)[0], redraw=True)
+    assert np.array_equal(model.classes_[decision.winners.cpu()], TRUTH)
+    assert decision.images.shape == QUERIES.shape
+    assert (decision.strangeness is not None) == (name == "accurate")
+    images, labels = model.examples(decision.neighbours)
+    assert np.array_equal(labels, model.classes_[decision.neighbour_classes.cpu()])
+    assert images.dtype == np.uint8
+    assert images.max() > 200
+    rows = model.nearest_among(decision.images, model.classes_ == "V", 5)
+    assert model.examples(rows)[1].tolist() == [["V"] * 4] * len(QUERIES)
