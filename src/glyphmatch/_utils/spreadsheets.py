@@ -15,12 +15,15 @@ def write_csv(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
 
 
 def _defused(cell: Any) -> Any:
+    is_run = isinstance(cell, str) and _is_like_formula(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_run else cell
+
+
+def _is_like_formula(text: str) -> bool:
     # A sign on its own is no formula, and is a likely name for a class.
-    if isinstance(cell, str) and len(cell) > 1 and cell.lstrip().startswith(_FORMULA_SIGNS):
-        return cell if _SIGNED_NUMBER.fullmatch(cell) else f"'{cell}"
-    return cell
+    return len(text) > 1 and text.lstrip().startswith(_FORMULA_SIGNS)
 
 
 def without_formula_guard(cell: str) -> str:
     """The text of a cell that `write_csv` wrote."""
-    return cell[1:] if cell.startswith("'") and _defused(cell[1:]) == cell else cell
+    return cell[1:] if cell.startswith("'") and _is_like_formula(cell[1:]) else cell
