@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import avx2
 
@@ -14,12 +15,13 @@ BENCHMARKS = (
     "cuda",
     "svm",
     "accurate",
-    "reading",
 )
 
 if __name__ == "__main__":
     from glyphmatch import GlyphmatchError
 
+    # The tests' generators of pages serve the benchmarks too.
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
     arguments = sys.argv[1:]
     if "--avx2" in arguments:
         arguments.remove("--avx2")

@@ -2,18 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from written_pages import Style, write_page
 
+from glyphmatch import AccurateClassifier
 from glyphmatch.data.named import SAMPLE, load_dataset
-from glyphmatch.reading.default import default_model
-
-
-@pytest.fixture(scope="package", autouse=True)
-def private_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
-        yield
 
 
 @pytest.fixture(scope="session")
@@ -22,11 +14,16 @@ def sample():
     return load_dataset(SAMPLE)
 
 
-@pytest.fixture(scope="package")
-def clear_digits(sample, private_cache):
-    """Unseen digits that the default model is sure of, so that errors are the page reader's."""
-    images, labels = sample[1].images[:600], sample[1].labels[:600]
-    decision = default_model(torch.device("cpu")).decide(images)
+@pytest.fixture(scope="session")
+def digit_model(sample):
+    return AccurateClassifier(normalise=True).fit(sample[0].images[::3], sample[0].labels[::3])
+
+
+@pytest.fixture(scope="session")
+def clear_digits(sample, digit_model):
+    """Unseen digits that a classifier is sure of, so that errors are the page reader's."""
+    images, labels = sample[1].images[:400], sample[1].labels[:400]
+    decision = digit_model.decide(images)
     is_right = decision.winners.numpy() == labels
     is_clear = is_right & (decision.confidence >= decision.confidence.median()).numpy()
     return images[is_clear], labels[is_clear]

@@ -9,8 +9,7 @@ import glyphmatch
 from glyphmatch import AccurateClassifier, GlyphmatchError, KNNClassifier, read
 from glyphmatch.cli.main import main
 from glyphmatch.models.presets import MODELS, make_model
-from glyphmatch.reading import default
-from glyphmatch.reading.recogniser import Recogniser
+from glyphmatch.reading.classifier_answers import ClassifierAnswers
 from glyphmatch.reading.sheets import cut_sheet
 
 SYMBOLS = {
@@ -68,15 +67,15 @@ def test_cut_outs_follow_the_training_images(training, page, change, device):
 
 def test_agreement_stands_in_for_a_missing_confidence(training, sample):
     model, (_, test) = KNNClassifier().fit(*training), sample
-    answers = Recogniser(model)(test.images[:600])
+    answers = ClassifierAnswers(model)(test.images[:600])
     is_right = np.array([int(answer.label) for answer in answers]) == test.labels[:600]
     confidences = np.array([answer.confidence for answer in answers])
     assert confidences[is_right].mean() > confidences[~is_right].mean() + 0.15
 
 
-@pytest.mark.parametrize("name", [None, "l2", "svm"])
+@pytest.mark.parametrize("name", ["accurate", "l2", "svm"])
 def test_a_charset_limits_the_answers_and_changes_no_others(training, page, name):
-    model = name and make_model(name, normalise=True).fit(*training)
+    model = make_model(name, normalise=True).fit(*training)
     image, _ = page(lines=3)
     free, limited = read(image, model).characters, read(image, model, charset="0147").characters
     assert {c.label for c in free} - set("0147")
@@ -97,7 +96,7 @@ def test_a_charset_takes_either_case_and_whole_names(training):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"charset": "12x"}, "charset has 'x'"),
+        ({"charset": "12→"}, "charset has '→'"),
         ({"charset": ""}, "charset is empty"),
         ({"min_confidence": 90}, "0 to 1"),
         ({"model": 5}, "classifier or a model file"),
@@ -111,11 +110,11 @@ def test_mistakes_get_a_sentence(options, message):
         read(**{"image": np.zeros((28, 28))} | options)
 
 
-def test_arrays_and_tensors_read_like_pictures(page):
+def test_arrays_and_tensors_read_like_pictures(page, digit_model):
     image, text = page()
     pixels = np.asarray(image)
     for given in (pixels, pixels[..., 1] / 255, torch.tensor(pixels).permute(2, 0, 1) / 255):
-        assert read(given).text == text
+        assert read(given, digit_model).text == text
 
 
 def test_own_symbols_are_learnt_from_one_sheet(tmp_path):
@@ -124,19 +123,14 @@ def test_own_symbols_are_learnt_from_one_sheet(tmp_path):
     assert read(symbol_sheet("△→=+-△", seed=1), model).text.replace(" ", "") == "△→=+-△"
 
 
-def test_a_corrected_character_reads_right_next_time(page, tmp_path):
+def test_a_corrected_character_reads_right_next_time(page, digit_model, tmp_path):
     image, text = page(tilt=6, paper="ruled")
     corrected = "X" + text[1:]
     sheet, model = str(tmp_path / "sheet.png"), str(tmp_path / "model")
     image.save(sheet)
-    glyphmatch.save(default.default_model(torch.device("cpu")), model)
+    glyphmatch.save(digit_model, model)
     assert main(["train", sheet, "--text", corrected, "--add-to", model]) == 0
     assert read(sheet, model).text == corrected
-
-
-def test_a_bare_stem_among_capitals_is_an_i(letters):
-    model = AccurateClassifier(normalise=True).fit(letters[0][::3], letters[1][::3])
-    assert read(symbol_sheet("LILIIL"), model).text.replace(" ", "") == "LILIIL"
 
 
 def test_a_wide_letter_on_its_own_is_not_cut(letters):
@@ -152,26 +146,3 @@ def test_a_sheet_must_match_its_text(page, tmp_path):
         cut_sheet(tmp_path / "sheet.png", "0" * 11)
     with pytest.raises(GlyphmatchError, match=r"\(lines of 5, 7\)"):
         cut_sheet(tmp_path / "sheet.png", "00000\n0000000")
-
-
-def test_the_default_model_is_cached_where_possible(training, tmp_path, monkeypatch):
-    fits = []
-
-    def few_digits():
-        fits.append(None)
-        return glyphmatch.data.labelled.LabelledImages(training[0][:50], training[1][:50])
-
-    def fits_after_use(cache):
-        monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
-        assert len(default.default_model.__wrapped__(torch.device("cpu")).images_) == 50
-        return len(fits)
-
-    monkeypatch.setattr(default, "default_digits", few_digits)
-    assert [fits_after_use(tmp_path), fits_after_use(tmp_path)] == [1, 1]
-    (cached,) = tmp_path.rglob("*.safetensors")
-    cached.write_bytes(cached.read_bytes()[:-9])
-    assert [fits_after_use(tmp_path), fits_after_use(tmp_path)] == [2, 2]
-    assert fits_after_use(cached / "no folder can be made here") == 3
-    (tmp_path / "another sample").touch()
-    monkeypatch.setattr(default, "SAMPLE_FILE", tmp_path / "another sample")
-    assert fits_after_use(tmp_path) == 4

@@ -5,33 +5,39 @@ import numpy as np
 
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.framing import SIDE, Framing
-from glyphmatch.imaging.marks import Mark, join
-from glyphmatch.imaging.page import find_writing
+from glyphmatch.imaging.writing import Writing
 
 _SPAN, _OVERSAMPLING = 24, 3
 
 
-def cut_out(mark: Mark) -> Grey:
-    """(28, 28), light on dark. A thin stroke is widened first, or shrinking would lose it."""
+def cut_out(mask: Grey) -> Grey:
+    """(28, 28), light on dark, from a mask that is 1 for ink and has no blank margin.
+
+    A thin stroke is widened first, or shrinking would lose it.
+    """
+    contours = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    stroke = 2 * cv2.countNonZero(mask) / sum(cv2.arcLength(line, True) + 3 for line in contours)
     side, span = SIDE * _OVERSAMPLING, _SPAN * _OVERSAMPLING
-    widening = max(span * (Framing.stroke - mark.stroke / mark.size), 0)
-    scale = (span - widening) / mark.size
-    size = max(1, round(mark.width * scale)), max(1, round(mark.height * scale))
+    widening = max(span * (Framing.stroke - stroke / max(mask.shape)), 0)
+    scale = (span - widening) / max(mask.shape)
+    height, width = (max(1, round(length * scale)) for length in mask.shape)
     method = cv2.INTER_LINEAR if scale > 1 else cv2.INTER_AREA
-    ink = cv2.resize(mark.mask * np.uint8(255), size, interpolation=method)
+    ink = cv2.resize(mask * np.uint8(255), (width, height), interpolation=method)
     canvas = np.zeros((side, side), np.uint8)
-    canvas[(side - size[1]) // 2 :, (side - size[0]) // 2 :][: size[1], : size[0]] = ink
+    canvas[(side - height) // 2 :, (side - width) // 2 :][:height, :width] = ink
     pen = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(widening) + 1,) * 2)
     return cv2.resize(cv2.dilate(canvas, pen), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
 
 
 def cut_out_only_character(grey: Grey) -> Grey:
     """All the writing in a picture as one character, without distant specks."""
-    marks = find_writing(grey).marks
-    if not marks:
+    marks = Writing.of(grey).marks
+    if not len(marks):
         return np.zeros((SIDE, SIDE), np.uint8)
-    largest = max(mark.area for mark in marks)
-    body = join([mark for mark in marks if mark.area >= largest / 6])
-    reach = 0.8 * body.size
-    near = [mark for mark in marks if max(abs(mark.x - body.x), abs(mark.y - body.y)) < reach]
-    return cut_out(join([mark for mark in near if mark.area >= body.stroke**2 / 2] or [body]))
+    is_body = marks.area >= marks.area.max() / 6
+    left, top, right, bottom = marks[is_body].box
+    offsets = np.maximum(abs(marks.x - (left + right) / 2), abs(marks.y - (top + bottom) / 2))
+    is_near = offsets < 0.8 * max(right - left, bottom - top)
+    marks = marks[is_body | is_near & (marks.area >= marks.stroke[is_body].mean() ** 2 / 2)]
+    left, top, right, bottom = marks.box
+    return cut_out(marks.mask_within(np.s_[top:bottom, left:right]).view(np.uint8))

@@ -7,9 +7,6 @@ import numpy as np
 
 from glyphmatch.imaging.decode import Grey
 
-FAINTEST_INK = 18
-"""Of 255. Weaker marks are smudges, creases or writing on the other side."""
-
 _EDGE_SAMPLES = 20_000
 _GRAIN_SAMPLES = 12
 _MARGIN = 32
@@ -23,8 +20,6 @@ class Contrast:
     """The level that the surface reaches without ink."""
     paper: Grey
     """The picture without its ink."""
-    printed: Grey
-    """255 where a printed line has been erased from the ink."""
 
 
 def survey_strokes(grey: Grey) -> tuple[bool, int]:
@@ -68,7 +63,7 @@ def measure_contrast(grey: Grey, reach: int) -> Contrast:
     light = np.maximum(paper, np.uint8(max(np.quantile(paper[::4, ::4], 0.95) * 0.45, 24)))
     ink = cv2.divide(cv2.subtract(paper, grey), light, scale=255)
     grain = _grain(ink, 3 * reach)
-    return Contrast(cv2.subtract(ink, grain), grain, paper, np.zeros_like(ink))
+    return Contrast(cv2.subtract(ink, grain), grain, paper)
 
 
 def rectangle(width: float, height: float) -> Grey:

@@ -1,132 +1,269 @@
-"""Finding printed lines and boxes, and erasing them from under the writing."""
+"""Ruled lines, printed or drawn, as curves.
 
-from dataclasses import replace
-from math import cos, radians, sin
+Vertical rules are found and stored as the horizontal rules of the transposed picture.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from glyphmatch.imaging.components import Components, Flags, Floats, Indices, members
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.imaging.ink import FAINTEST_INK, Contrast, rectangle
-from glyphmatch.imaging.patches import Patches
+from glyphmatch.imaging.ink import rectangle
 
-MOST_TILT = 14.0
+MOST_SKEW = 20
 """Degrees."""
 
-_TILT_SAMPLES = 6_000
-_LEAST_SLENDERNESS = 10
-_LEAST_BLANKS, _MOST_BLANKS = 4, 3_000
-# Ink on a rule is writing if it is this much stronger than the rule; a run, this much heavier.
-_STRONGER, _HEAVIER = 1.35, 1.5
+_STEP = 4  # pixels between the points of a rule
+_FAINTEST = 6  # of 255, above the paper on both sides
+_MOST_RUNS = 1_500
+_SKEW_SAMPLES = 8_000
+# A rule is this many characters long, and this many times its own thickness.
+_LEAST_LENGTH, _LEAST_SLENDERNESS = 3.2, 20
 
 
-class _Runs(Patches):
-    """Straight stretches of ink, at least `length` long, along the rows of an image."""
+@dataclass(frozen=True, eq=False)
+class Rule:
+    along: Floats
+    """Rising."""
+    across: Floats
+    thickness: float
+    strength: float
+    """Of its ink, up to 255."""
 
-    def __init__(self, ink: Grey, faintest: Grey, length: float) -> None:
-        # Widening first lets a run bend or lean a little, as rules do in a photograph.
-        widened = cv2.dilate(ink, rectangle(1, 3))
-        self.ink = cv2.morphologyEx(widened, cv2.MORPH_OPEN, rectangle(length, 1), borderValue=0)
-        nearby = cv2.convertScaleAbs(cv2.dilate(self.ink, rectangle(1, 5)), alpha=0.4)
-        super().__init__(self.ink > cv2.max(faintest, nearby))
-        self.lengths = self.widths
-        self.weights = self.total(self.ink) / self.lengths.clip(1)
-        thicknesses = (self.areas / self.lengths.clip(1) - 2).clip(0)
-        self.is_slender = self.lengths > _LEAST_SLENDERNESS * thicknesses
-        self.crosses_page = self.lengths >= np.maximum(0.97 * ink.shape[1], 30 * thicknesses)
+    @property
+    def start(self) -> float:
+        return float(self.along[0])
+
+    @property
+    def stop(self) -> float:
+        return float(self.along[-1])
+
+    @property
+    def length(self) -> float:
+        return self.stop - self.start
+
+    @property
+    def position(self) -> float:
+        """Across, at its middle."""
+        return float(self.across[len(self.across) // 2])
+
+    def at(self, along: ArrayLike) -> Floats:
+        """Across, for any place along it. Beyond its ends it runs straight on."""
+        slope = (self.across[-1] - self.across[0]) / self.length
+        beyond = np.asarray(along) - np.clip(along, self.start, self.stop)
+        return np.asarray(np.interp(along, self.along, self.across) + slope * beyond)
 
 
-def straightest_tilt(contrast: Contrast) -> float:
-    """The angle in degrees, clockwise, at which most ink falls into rows and columns."""
-    points = np.flatnonzero(contrast.ink > _faintest(contrast))
+def estimate_skew(ink: Grey) -> float:
+    """The angle, in degrees, at which rows and columns of ink line up most sharply."""
+    points = np.flatnonzero(ink > max(int(ink.max()) // 8, 12))
     if len(points) == 0:
         return 0.0
-    chance = np.random.default_rng(0)
-    ys, xs = np.divmod(chance.choice(points, _TILT_SAMPLES), contrast.ink.shape[1])
-    # Whole-pixel positions would line up by themselves at exactly 0 degrees.
-    ys, xs = np.add([ys, xs], chance.random((2, _TILT_SAMPLES)), dtype=np.float32)
+    ys, xs = np.divmod(np.random.default_rng(0).choice(points, _SKEW_SAMPLES), ink.shape[1])
+    places = (xs + 1j * ys) / max(max(ink.shape) / 250, 2)
 
-    def sharpness(degrees: float) -> int:
-        sine, cosine = sin(radians(degrees)), cos(radians(degrees))
-        turned = (ys * cosine - xs * sine, xs * cosine + ys * sine)
-        counts = (np.bincount(((axis - axis.min()) / 2).astype(np.intp)) for axis in turned)
-        return sum(int(np.square(count[2:] - count[:-2]).sum()) for count in counts)
+    def sharpness(angle: float) -> float:
+        turned = places * np.exp(-1j * np.radians(angle))
+        profiles = (np.bincount((a - a.min()).astype(np.intp)) for a in (turned.real, turned.imag))
+        return sum(float(np.square(np.diff(profile)).sum()) for profile in profiles)
 
-    return float(max(np.arange(-MOST_TILT, MOST_TILT + 0.1, 0.5), key=sharpness))
+    return max(sorted(np.arange(-MOST_SKEW, MOST_SKEW + 1.0).tolist(), key=abs), key=sharpness)
 
 
-def erase_rules(contrast: Contrast, side: float, across: float, down: float) -> Contrast | None:
-    """A level page without its rules, or None if it has none.
+def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], list[Rule]]:
+    """The horizontal and the vertical rules of a nearly level picture.
 
-    A rule is a side, at least `side` long, of a closed box; or it runs for `across` pixels along
-    the page or `down` pixels down it; or it is one of a row of blanks to fill in.
+    A straight run of ink is a rule if it is much longer than the characters near it, or if it
+    is a side of a box that is larger than they are.
     """
-    faintest = _faintest(contrast)
-    rows = _Runs(contrast.ink, faintest, 0.7 * side)
-    columns = _Runs(cv2.transpose(contrast.ink), cv2.transpose(faintest), 0.7 * side)
-    is_row, is_column = _box_sides(rows, columns, side)
-    is_row |= rows.is_slender & (rows.lengths >= across)
-    is_column |= columns.is_slender & (columns.lengths >= down)
-    is_row |= rows.crosses_page | _blanks(rows, side)
-    if not (is_row.any() or is_column.any()):
+    runs = _straight_runs(ink, noise), _straight_runs(cv2.transpose(ink), noise)
+    # A component that is mostly straight runs may be a box, so it says nothing of size.
+    on_runs = cv2.max(*_bands(*runs, ink.shape)) > 0
+    glyphs = marks[marks.is_glyph & (marks.mean(on_runs) < 0.7) & (marks.width < 8 * marks.height)]
+    glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)] if len(glyphs) else glyphs
+    is_long, is_side = [], []
+    for vertical, found in enumerate(runs):
+        lengths = np.array([run.length for run in found])
+        slenderness = lengths / [run.thickness for run in found]
+        heights = np.array([_height_near(run, bool(vertical), glyphs) for run in found])
+        if len(glyphs):
+            is_long.append(lengths >= _LEAST_LENGTH * heights)
+        else:
+            is_long.append(lengths >= 0.9 * ink.shape[1 - vertical])
+        is_long[-1] &= slenderness >= _LEAST_SLENDERNESS
+        is_side.append((lengths >= 1.1 * heights) & (slenderness >= 6.5) | is_long[-1])
+    meets = crossings(*runs) & is_side[0][:, None] & is_side[1]
+    while not np.array_equal(
+        meets, closed := meets & (meets.sum(axis=1) >= 2)[:, None] & (meets.sum(axis=0) >= 2)
+    ):
+        meets = closed
+    horizontal = _continued(runs[0], is_long[0] | meets.any(axis=1), ink)
+    return horizontal, _continued(runs[1], is_long[1] | meets.any(axis=0), ink.T)
+
+
+def crossings(horizontal: list[Rule], vertical: list[Rule], slack: float = 6) -> Flags:
+    """Whether each horizontal rule meets each vertical one."""
+    if not horizontal or not vertical:
+        return np.zeros((len(horizontal), len(vertical)), bool)
+    xs, ys = intersections(horizontal, vertical)
+    (left, right, tall), (top, bottom, wide) = (
+        np.array([(rule.start - slack, rule.stop + slack, rule.thickness) for rule in rules]).T
+        for rules in (horizontal, vertical)
+    )
+    is_across = (left[:, None] <= xs + wide) & (xs - wide <= right[:, None])
+    return np.asarray(is_across & (top <= ys + tall[:, None]) & (ys - tall[:, None] <= bottom))
+
+
+def intersections(horizontal: list[Rule], vertical: list[Rule]) -> tuple[Floats, Floats]:
+    """x and y, each (horizontal, vertical), where the rules would meet if they went on."""
+    xs = np.tile([rule.position for rule in vertical], (len(horizontal), 1))
+    for _ in range(2):
+        ys = np.array([rule.at(x) for rule, x in zip(horizontal, xs, strict=True)])
+        xs = np.array([rule.at(y) for rule, y in zip(vertical, ys.T, strict=True)]).T
+    return xs, ys
+
+
+def erase_rules(ink: Grey, horizontal: list[Rule], vertical: list[Rule]) -> tuple[Grey, Flags]:
+    """The ink without the rules, and where they were. Strokes that cross a rule stay whole."""
+    across, down = _bands(horizontal, vertical, ink.shape)
+    level = cv2.add(across, down)
+    writing = cv2.bitwise_and(ink, cv2.compare(ink, level, cv2.CMP_GT))
+    for rules, direction in ((horizontal, rectangle(1, 3)), (vertical, rectangle(3, 1))):
+        grown = writing
+        for _ in range(int(np.median([_width(rule) for rule in rules]) / 2 + 1) if rules else 0):
+            grown = cv2.min(cv2.dilate(grown, direction), ink)
+        writing = cv2.copyTo(grown, across if rules is horizontal else down, writing.copy())
+    return writing, level > 0
+
+
+def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
+    """Thin, unbroken and nearly horizontal stretches of ink."""
+    height, width = ink.shape
+    if width < 8 * _STEP:
+        return []
+    narrow = cv2.resize(
+        ink[:, : width - width % _STEP], (width // _STEP, height), interpolation=cv2.INTER_AREA
+    )
+    least = max(max(ink.shape) / 50 / _STEP, 5)
+    # Widening first lets a run lean or bend a little, as rules do in a photograph.
+    widened = cv2.dilate(narrow, rectangle(1, 3))
+    runs = cv2.morphologyEx(widened, cv2.MORPH_OPEN, rectangle(least, 1), borderValue=0)
+    runs = cv2.morphologyEx(runs, cv2.MORPH_TOPHAT, rectangle(1, 4 * least))
+    # Only the crest of each run counts, so that it stays apart from the writing beside it.
+    smooth = cv2.GaussianBlur(runs, (3, 7), sigmaX=0.8, sigmaY=1.3)
+    crest = (smooth >= cv2.dilate(smooth, rectangle(1, 5))) & (runs >= _FAINTEST + noise / 4)
+    ys, xs = np.divmod(np.flatnonzero(crest), crest.shape[1])
+    labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))[1][ys, xs]
+    groups = [at for at in members(labels) if len(at) >= least]
+    groups = sorted(groups, key=len, reverse=True)[:_MOST_RUNS]
+    traced = (_trace(ink, xs[at], ys[at], least, noise) for at in groups)
+    return [run for run in traced if run]
+
+
+def _trace(ink: Grey, xs: Indices, ys: Indices, least: float, noise: float) -> Rule | None:
+    """The centre line of a run, or None if its ink comes and goes as that of print does."""
+    first, count = int(xs.min()), int(xs.max() - xs.min()) + 1
+    if count < least:
         return None
-    ink, under_rows = _erase(contrast.ink, rows, is_row)
-    ink, under_columns = map(cv2.transpose, _erase(cv2.transpose(ink), columns, is_column))
-    printed = cv2.dilate(under_rows | under_columns, rectangle(3, 3))
-    return replace(contrast, ink=ink, printed=printed)
+    across = np.bincount(xs - first, ys) / np.bincount(xs - first) + 0.5
+    # Writing that runs along the rule pulls the crest aside for a while.
+    half = min(int(least), count // 4)
+    trend = np.linspace(across[: 2 * half].mean(), across[-2 * half :].mean(), count)
+    around = abs(np.arange(count)[:, None] + np.arange(-half, half + 1))
+    around = np.minimum(around, 2 * (count - 1) - around)
+    across = trend + np.sort((across - trend)[around], axis=1)[:, half]
+    along = (first + np.linspace(0, count, count)) * _STEP
+
+    columns = np.arange(first * _STEP, (first + count) * _STEP)
+    reach = int(2 * least) + 2
+    rows = np.interp(columns, along, across).astype(np.intp) + np.arange(-reach, reach + 1)[:, None]
+    section = ink[rows.clip(0, len(ink) - 1), columns]
+    peaks = section[reach - 1 : reach + 2].max(axis=0)
+    # The grain of the paper, or a crease, may seem to carry a rule on beyond its end.
+    is_inked = peaks.reshape(-1, _STEP).min(axis=1) > 0.3 * _quantile(peaks, 0.6)
+    inked = np.flatnonzero(is_inked[:-2] & is_inked[1:-1] & is_inked[2:])
+    if len(inked) < least - 3:
+        return None
+    start, stop = inked[0], inked[-1] + 3
+    peaks, section = peaks[start * _STEP : stop * _STEP], section[:, start * _STEP : stop * _STEP]
+    usual = _quantile(peaks, 0.5)
+    profile = np.sort(section, axis=1)[:, len(peaks) // 2]
+    above, below = (np.argmax(side < 0.5 * usual) for side in (profile[reach::-1], profile[reach:]))
+    # Beside a shaded cell, only one edge of a rule shows.
+    rows = np.arange(reach - (above or below), reach + (below or above) + 1)
+    if len(rows) < 2 or usual < _FAINTEST or _quantile(peaks, 0.2) < 0.35 * usual:
+        return None
+    changes = cv2.absdiff(section[rows, 2:], section[rows, :-2]).mean(axis=0)
+    if _quantile(changes, 0.5) > 0.08 * usual + 3 + noise / 2:
+        return None
+    thickness, strength = max(profile[rows].sum() / usual, 1), _quantile(peaks, 0.75)
+    return Rule(along[start:stop], across[start:stop], thickness, min(strength, 1.5 * usual))
 
 
-def _faintest(contrast: Contrast) -> Grey:
-    return np.maximum(contrast.grain, FAINTEST_INK // 2)
+def _quantile(values: Grey | Floats, share: float) -> float:
+    """Many times quicker than NumPy's, on short arrays."""
+    return float(np.sort(values)[int(share * len(values))])
 
 
-def _box_sides(
-    rows: _Runs, columns: _Runs, side: float
-) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The runs that meet two runs of the other direction, which each do the same."""
-    met = columns.labels[rows.xs, rows.ys]
-    pairs = np.unique(rows.owners[met > 0] * columns.count + met[met > 0])
-    row, column = np.divmod(pairs, columns.count)
-    meets = rows.is_slender[row] & columns.is_slender[column]
-    meets &= (rows.lengths[row] >= side) & (columns.lengths[column] >= side)
-    # A pen stroke that happens to join two rules is heavier than they are.
-    for runs, own, others, other in ((rows, row, columns, column), (columns, column, rows, row)):
-        heaviest_met = np.zeros(runs.count)
-        np.maximum.at(heaviest_met, own[meets], others.weights[other[meets]])
-        is_frame = runs.lengths[own] >= 2 * side
-        meets &= is_frame | (runs.weights[own] <= _HEAVIER * heaviest_met[own])
-    while True:
-        is_row = np.bincount(row[meets], minlength=rows.count) >= 2
-        is_column = np.bincount(column[meets], minlength=columns.count) >= 2
-        remaining = meets & is_row[row] & is_column[column]
-        if np.array_equal(remaining, meets):
-            return is_row, is_column
-        meets = remaining
+def _height_near(run: Rule, vertical: bool, glyphs: Components) -> float:
+    """Of the typical glyph, or of the tallest that stands beside the run, if that is more."""
+    if not len(glyphs):
+        return 0.0
+    along, across = (glyphs.y, glyphs.x) if vertical else (glyphs.x, glyphs.y)
+    height = glyphs.height
+    is_beside = abs(along - (run.start + run.stop) / 2) < (0.5 if vertical else 2.5) * height
+    is_beside &= 6 * glyphs.width > height
+    is_beside &= abs(across - run.position) < (2.5 if vertical else 0.7) * height
+    return float(height[is_beside].max(initial=0)) or glyphs.typical(height)
 
 
-def _blanks(rows: _Runs, side: float) -> NDArray[np.bool_]:
-    """Short rules to write one character on. The bars of E and T are not so close and so alike."""
-    labels = np.flatnonzero(rows.is_slender & (rows.lengths >= 1.1 * side))[:_MOST_BLANKS]
-    lengths, tops, lefts = rows.lengths[labels], rows.tops[labels], rows.lefts[labels]
-    is_alike = abs(lengths[:, None] - lengths) <= 0.03 * lengths + 1
-    is_alike &= abs(tops[:, None] - tops) <= 2
-    is_alike &= abs(lefts[:, None] - lefts) <= 1.6 * (_LEAST_BLANKS - 1) * lengths
-    return np.isin(np.arange(rows.count), labels[is_alike.sum(axis=1) >= _LEAST_BLANKS])
+def _continued(runs: list[Rule], is_rule: Flags, ink: Grey) -> list[Rule]:
+    """The rules, each with the runs that carry it on beyond a short break or under writing."""
+    ends = [(r.start, r.stop, r.across[0], r.across[-1], r.thickness) for r in runs]
+    starts, stops, firsts, lasts, thicknesses = np.reshape(ends, (-1, 5)).T
+    is_free, rules = np.ones(len(runs), bool), []
+
+    def sequel(rule: Rule) -> int | None:
+        gaps = np.maximum(starts - rule.stop, rule.start - stops)
+        offsets = np.maximum(abs(rule.at(starts) - firsts), abs(rule.at(stops) - lasts))
+        fits = is_free & (gaps > -3 * _STEP) & (gaps < max(ink.shape) / 8)
+        fits &= (offsets < 2.5 + 0.02 * (stops - starts)) & (thicknesses < 2 * rule.thickness)
+        for number in np.flatnonzero(fits)[np.argsort(gaps[fits])].tolist():
+            xs = np.arange(max(gaps[number], 0)) + min(stops[number], rule.stop)
+            ys = (rule.at(xs) + np.array([[-1], [0], [1]])).clip(0, len(ink) - 1)
+            is_blank = ink[ys.astype(int), xs.astype(int)].max(axis=0) < 0.4 * rule.strength
+            if is_blank.sum() < max(ink.shape) / 150 + 2 * _STEP:
+                return int(number)
+        return None
+
+    for number in sorted(compress(range(len(runs)), is_rule), key=lambda n: -runs[n].length):
+        if is_free[number]:
+            rule, is_free[number] = runs[number], False
+            while (found := sequel(rule)) is not None:
+                more, is_free[found] = runs[found], False
+                along, order = np.unique(np.append(rule.along, more.along), return_index=True)
+                rule = replace(rule, along=along, across=np.append(rule.across, more.across)[order])
+            rules.append(rule)
+    return sorted(rules, key=lambda rule: rule.position)
 
 
-def _erase(ink: Grey, runs: _Runs, is_rule: NDArray[np.bool_]) -> tuple[Grey, Grey]:
-    """The ink without the rules, and where they were. A thicker or stronger stroke stays."""
-    ink, printed = ink.copy(), np.zeros_like(ink)
-    for label in np.flatnonzero(is_rule):
-        left, top, height = runs.lefts[label], runs.tops[label], runs.heights[label]
-        around = slice(max(top - height - 4, 0), top + 2 * height + 4)
-        window = around, slice(left, left + runs.lengths[label])
-        on_rule, strip = runs.labels[window] == label, ink[window]
-        strength = np.median((runs.ink[window] * on_rule).max(axis=0))
-        thickness = np.median(((strip > strength * 0.4) & on_rule).sum(axis=0))
-        crossing = cv2.morphologyEx(strip, cv2.MORPH_OPEN, rectangle(1, 1.2 * thickness + 2.5))
-        band = cv2.dilate(on_rule.view(np.uint8), rectangle(1, 3)).view(np.bool_)
-        np.copyto(strip, crossing, where=band & (strip <= _STRONGER * strength))
-        printed[window][band] = 255
-    return ink, printed
+def _width(rule: Rule) -> int:
+    """With its blurred edges."""
+    return round(1.3 * rule.thickness + 2)
+
+
+def _bands(horizontal: list[Rule], vertical: list[Rule], shape: tuple[int, ...]) -> list[Grey]:
+    """For each direction, the most ink that its rules can account for."""
+    bands = [np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)]
+    for band, rules, order in zip(bands, (horizontal, vertical), (1, -1), strict=True):
+        for rule in rules:
+            along = np.linspace(rule.start - 2, rule.stop + 2, int(rule.length / 16) + 2)
+            centre, half = rule.at(along) - 0.5, (_width(rule) - 1) / 2
+            outline = [np.append(along, along[::-1]), np.append(centre - half, centre[::-1] + half)]
+            points = np.column_stack(outline[::order]).round().astype(np.int32)
+            cv2.fillPoly(band, [points], (min(1.3 * rule.strength + 10, 255),))
+    return bands

@@ -1,33 +1,27 @@
 """Reading hand-printed characters from a picture."""
 
 from collections.abc import Collection, Iterator
-from math import prod
 from os import PathLike
 from typing import Any
 
-import numpy as np
 import torch
 from PIL import Image
 
-from glyphmatch._utils.devices import resolve_device
 from glyphmatch._utils.tensors import as_tensor, value_range
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.imaging.cutout import cut_out
 from glyphmatch.imaging.decode import Grey, read_pages, to_grey
-from glyphmatch.imaging.marks import Mark
-from glyphmatch.imaging.page import Page
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.base import Classifier
-from glyphmatch.reading.layout.region import Box
-from glyphmatch.reading.recogniser import Answer, Recogniser
-from glyphmatch.reading.results import Character, Document, Line, Word, enclosing
-from glyphmatch.reading.results import Page as PageReading
-from glyphmatch.reading.segment import find_characters
-from glyphmatch.reading.spaces import word_starts
-from glyphmatch.reading.stems import settle_stems
+from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
+from glyphmatch.reading.line_recogniser import LineRecogniser
+from glyphmatch.reading.model import ReaderModel
+from glyphmatch.reading.pages import read_lines
+from glyphmatch.reading.recogniser import Recogniser
+from glyphmatch.reading.results import Document, Page
+from glyphmatch.reading.syntax import Syntax
 from glyphmatch.saving import load
 
-Model = Classifier | str | PathLike[str] | None
+Model = ReaderModel | Classifier | str | PathLike[str] | None
 
 
 def read(
@@ -71,57 +65,27 @@ class Reader:
     ) -> None:
         if not 0 <= min_confidence <= 1:
             raise GlyphmatchError(f"The least confidence must be 0 to 1, not {min_confidence!r}.")
-        self.recogniser = Recogniser(_classifier(model, device), charset)
+        self.recogniser = _recogniser(model, device)
+        self.syntax = Syntax(charset=charset)
+        self.recogniser.read([], self.syntax)  # A wrong charset fails before any page is read.
         self.min_confidence = min_confidence
 
-    def read_page(self, grey: Grey) -> PageReading:
-        page, lines, answers = self.find(grey)
-        characters = []
-        for line, starts in zip(lines, word_starts(lines), strict=True):
-            settled = settle_stems(line, [answers[mark] for mark in line], self.recogniser.labels)
-            boxes = map(page.view.box_of, line)
-            characters.append(_line(list(map(self._character, settled, boxes, starts))))
-        return PageReading(grey.shape[1], grey.shape[0], characters)
-
-    def find(self, grey: Grey) -> tuple[Page, list[list[Mark]], dict[Mark, Answer]]:
-        """The page, its characters line by line, and the answer for each."""
-        answers: dict[Mark, Answer] = {}
-
-        def plausibility(marks: list[Mark]) -> list[float]:
-            found = self.recogniser(np.stack([cut_out(mark) for mark in marks]))
-            answers.update(zip(marks, found, strict=True))
-            return [answer.plausibility for answer in found]
-
-        return *find_characters(grey, plausibility, symbols=self.recogniser.knows_symbols), answers
-
-    def _character(self, answer: Answer, box: Box, space_before: bool) -> Character:
-        text = answer.label if answer.confidence >= self.min_confidence else "?"
-        known = {name: value for name, value in vars(answer).items() if name != "plausibility"}
-        return Character(**known, text=text, box=box, space_before=space_before)
+    def read_page(self, grey: Grey) -> Page:
+        return read_lines(grey, self.recogniser, self.syntax).masked(self.min_confidence)
 
 
-def _line(characters: list[Character]) -> Line:
-    groups: list[list[Character]] = []
-    for character in characters:
-        if character.space_before or not groups:
-            groups.append([])
-        groups[-1].append(character)
-    words = [Word(group, prod(c.confidence for c in group)) for group in groups]
-    return Line(words, prod(w.confidence for w in words), enclosing(w.box for w in words))
-
-
-def _classifier(model: Model, device: str | torch.device) -> Classifier:
+def _recogniser(model: Model, device: str | torch.device) -> Recogniser:
+    if model is None:
+        model = ReaderModel.default(device)
+    elif isinstance(model, str | PathLike):
+        model = load(model, device)
+    if isinstance(model, ReaderModel):
+        return LineRecogniser(model)
     if isinstance(model, Classifier):
-        return model
-    if isinstance(model, str | PathLike):
-        return load(model, device)
-    if model is not None:
-        raise GlyphmatchError(
-            f"model must be a glyphmatch classifier or a model file, not a {type(model).__name__}."
-        )
-    from glyphmatch.reading.default import default_model
-
-    return default_model(resolve_device(device))
+        return ClassifierRecogniser(model)
+    raise GlyphmatchError(
+        f"model must be a reader, a classifier or a model file, not a {type(model).__name__}."
+    )
 
 
 def _pages_of(image: Any) -> Iterator[Grey]:

@@ -5,11 +5,8 @@ from html import escape
 from importlib.resources import files
 
 import cv2
-import torch
 
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.imaging.page import scaled
-from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.reading.reader import Reader
 from glyphmatch.reading.results import Character, Page
 
@@ -22,7 +19,7 @@ class Report:
     """Keeps small pictures only, so a long batch holds none of its pages in memory."""
 
     def __init__(self, reader: Reader) -> None:
-        self._model, self._labels = reader.recogniser.model, reader.recogniser.labels
+        self._example = reader.recogniser.example
         self._doubtful = reader.min_confidence or _DOUBTFUL_BY_DEFAULT
         self._pages: list[str] = []
         self._rows: list[tuple[float, str]] = []
@@ -51,7 +48,7 @@ class Report:
 
     def html(self) -> str:
         doubtful = sum(confidence < self._doubtful for confidence, _ in self._rows)
-        has_examples = isinstance(self._model, ExampleClassifier)
+        has_examples = True
         headings = [*_HEADINGS[:4], *["Training examples matched"] * has_examples, *_HEADINGS[4:]]
         rows = "\n".join(row for _, row in sorted(self._rows, key=lambda row: row[0]))
         return (
@@ -98,14 +95,10 @@ class Report:
         return f'<tr id="row{number}" class="{self._kind(character)}">{body}</tr>'
 
     def _examples(self, character: Character) -> list[str]:
-        if not isinstance(self._model, ExampleClassifier):
-            return []
-        rows = torch.tensor(character.examples, device=self._model.device_)
-        images, targets = self._model.images_[rows].cpu().numpy(), self._model._targets_of(rows)
         figures = (
-            f"<figure>{_picture(image, f'training example {row}')}"
-            f"<figcaption>{escape(self._labels[target])}</figcaption></figure>"
-            for row, image, target in zip(character.examples, images, targets.tolist(), strict=True)
+            f"<figure>{_picture(image, 'training example')}"
+            f"<figcaption>{escape(label)}</figcaption></figure>"
+            for image, label in map(self._example, character.examples)
         )
         return [f"<div class=examples>{''.join(figures)}</div>"]
 
@@ -122,3 +115,8 @@ def _data_url(grey: Grey, suffix: str) -> str:
     quality = [cv2.IMWRITE_JPEG_QUALITY, 80] if suffix == ".jpeg" else []
     content = b64encode(cv2.imencode(suffix, grey, quality)[1].tobytes()).decode()
     return f"data:image/{suffix[1:]};base64,{content}"
+
+
+def scaled(grey: Grey, scale: float) -> Grey:
+    size = [max(1, round(side * scale)) for side in grey.shape[::-1]]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA)

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.imaging.cutout import cut_out
 from glyphmatch.imaging.decode import Grey, read_pages
-from glyphmatch.imaging.marks import Mark
+from glyphmatch.imaging.writing import Writing
 from glyphmatch.models.base import Classifier
-from glyphmatch.reading.reader import Reader
-from glyphmatch.reading.segment import find_characters
+from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser, find_lattice
+from glyphmatch.reading.layout.crops import crop
+from glyphmatch.reading.layout.region import Region
+from glyphmatch.reading.layout.walls import Walls, find_rows, without_squared_paper
 
 _LINES_LISTED = 30
 _JOINER = "\u200d"
@@ -35,7 +36,7 @@ def cut_sheet(
     for lines in _cuttings(path, model, symbols=not "".join(labels).isalnum()):
         found = [len(line) for line in lines]
         if wanted in (found, [sum(found)]):
-            return np.stack([cut_out(mark) for line in lines for mark in line]), np.array(labels)
+            return np.stack([image for line in lines for image in line]), np.array(labels)
         failures.append(found)
     raise GlyphmatchError(
         f"{path} has {_counted(failures[0], 'mark')} but the text has "
@@ -46,14 +47,25 @@ def cut_sheet(
 
 def _cuttings(
     path: str | PathLike[str], model: Classifier | None, symbols: bool
-) -> Iterator[list[list[Mark]]]:
+) -> Iterator[list[list[Grey]]]:
+    """The cut-outs of each line, found in one way after another."""
+    rows = [row for page in read_pages(path) for row in _rows(page)]
     if model is not None:
-        reader = Reader(model)
-        yield [line for page in read_pages(path) for line in reader.find(page)[1]]
+        recogniser = ClassifierRecogniser(model)
+        lines = ([glyph.image for glyph in recogniser.cut(row)] for row in rows)
+        yield list(filter(None, lines))
     # A model doubts symbols that are new to it, and a wide symbol looks like two that touch.
     for cut in (False, True):
-        pages = (find_characters(page, symbols=symbols, cut=cut) for page in read_pages(path))
-        yield [line for _, lines in pages for line in lines]
+        lattices = (
+            [find_lattice(part, symbols=symbols, cut=cut)[0] for part in row] for row in rows
+        )
+        lines = ([g.image for part in row if part for g in part.best({})] for row in lattices)
+        yield list(filter(None, lines))
+
+
+def _rows(grey: Grey) -> list[list[Region]]:
+    writing = without_squared_paper(Writing.of(grey))
+    return [[crop(writing, part) for part in row] for row in find_rows(writing, Walls(writing))]
 
 
 def _characters(line: str) -> list[str]:

@@ -20,6 +20,8 @@ class Region:
     """Dark writing on light paper, roughly level, of any size."""
     to_page: NDArray[np.float64] = field(repr=False)
     """3 x 3. Takes (x, y, 1) in the image to the upright page; (0, 0) is a pixel's corner."""
+    mask: Grey | None = field(default=None, repr=False)
+    """255 on the writing and 0 elsewhere, if layout analysis has already found it."""
 
     @classmethod
     def whole(cls, grey: Grey) -> Self:

@@ -1,0 +1,98 @@
+"""What vertical rules mean: the walls of cells, the teeth of a comb, or only squared paper."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from glyphmatch.imaging.components import Components, Flags, Indices
+from glyphmatch.imaging.rules import Rule, crossings, intersections
+from glyphmatch.imaging.writing import Writing
+from glyphmatch.reading.layout.lines import Segment, find_segments, join_rows
+
+# In heights of the writing.
+_WIDEST_BOX, _LONGEST_TOOTH = 2.6, 3.2
+
+
+def without_squared_paper(writing: Writing) -> Writing:
+    """Without rules so close that the writing pays them no heed, unless they are drawn darker."""
+    height, glyphs = writing.height, writing.marks[writing.marks.is_glyph]
+    long = [rule for rule in writing.vertical if rule.length > _LONGEST_TOOTH * height]
+    gaps = np.diff(sorted(rule.position for rule in long))
+    if len(gaps) < 4 or np.median(gaps) > _WIDEST_BOX * height or not len(glyphs):
+        return writing
+    is_crossed, is_inside = np.zeros((2, len(glyphs)), bool)
+    for rule in long:
+        offsets = abs(rule.at(glyphs.y) - glyphs.x)
+        is_beside = (rule.start < glyphs.y) & (glyphs.y < rule.stop)
+        is_crossed |= is_beside & (offsets < 0.35 * glyphs.width)
+        is_inside |= is_beside & (offsets < np.median(gaps))
+    if is_crossed.sum() <= 0.15 * is_inside.sum():
+        return writing
+    least = 1.6 * np.median([rule.strength for rule in long])
+    horizontal, vertical = (
+        [rule for rule in rules if rule.strength > least]
+        for rules in (writing.horizontal, writing.vertical)
+    )
+    return replace(writing, horizontal=horizontal, vertical=vertical)
+
+
+class Walls:
+    """Rules that part values, and the teeth of combs, which part only characters."""
+
+    def __init__(self, writing: Writing) -> None:
+        rules = writing.vertical
+        x, top, bottom = np.reshape([(r.position, r.start, r.stop) for r in rules], (-1, 3)).T
+        length = bottom - top
+        # A tooth is one row long, and has others like it no further apart than a box is wide.
+        is_alike = np.maximum(abs(top[:, None] - top), abs(bottom[:, None] - bottom)) < length / 2
+        is_near = abs(x[:, None] - x) < np.maximum(1.35 * length, 2 * writing.height)
+        is_tooth = (is_alike & is_near).sum(axis=1) >= 2
+        if writing.horizontal and rules:
+            _, ys = intersections(writing.horizontal, rules)
+            is_midway = abs(ys - (top + bottom) / 2) < length / 3
+            is_tooth &= ~(crossings(writing.horizontal, rules) & is_midway).any(axis=0)
+        is_tooth &= length < 2 * _LONGEST_TOOTH * writing.height
+        self.teeth = [rule for rule, tooth in zip(rules, is_tooth, strict=True) if tooth]
+        self.walls = [rule for rule, tooth in zip(rules, is_tooth, strict=True) if not tooth]
+
+    def part(self, marks: Components, one: Indices, other: Indices) -> Flags:
+        is_parted, xs, ys = np.zeros(len(one), bool), marks.x, marks.y
+        for wall in self.walls:
+            side = np.sign(xs - wall.at(ys)) * ((wall.start < ys) & (ys < wall.stop))
+            side = side.astype(np.int8)
+            is_parted |= side[one] * side[other] < 0
+        return is_parted
+
+    def teeth_beside(self, marks: Components) -> list[Rule]:
+        """Those on the level of these marks and between them, from left to right."""
+        left, right, order = marks.x.min(), marks.x.max(), np.argsort(marks.x)
+        between = [tooth for tooth in self.teeth if left < tooth.position < right]
+        ys = np.interp([tooth.position for tooth in between], marks.x[order], marks.y[order])
+        reach = marks.height.max() / 2
+        found = (t for t, y in zip(between, ys, strict=True) if t.start - reach < y < t.stop)
+        teeth = sorted(found, key=lambda tooth: tooth.position)
+        # Between separate boxes stand two sides.
+        gaps = np.diff([tooth.position for tooth in teeth], prepend=-np.inf)
+        return [
+            tooth
+            for tooth, gap in zip(teeth, gaps, strict=True)
+            if gap > 0.7 * reach + 0.1 * tooth.length
+        ]
+
+
+def find_rows(writing: Writing, walls: Walls) -> list[list[Segment]]:
+    """The lines of a page, each as its segments."""
+    segments = find_segments(writing.marks, walls.part)
+    return join_rows([segment for segment in segments if _is_writing(segment, writing)])
+
+
+def _is_writing(segment: Segment, writing: Writing) -> bool:
+    """Unlike specks, a dashed line, a punched hole or a staple."""
+    glyphs = segment.glyphs
+    if len(glyphs) != 1:
+        return len(glyphs) > 1
+    is_small = glyphs.size[0] < 0.4 * writing.height
+    place = np.array([glyphs.y[0], glyphs.x[0]]) / writing.ink.shape
+    is_in_margin = min(*place, *(1 - place)) < 0.1 and glyphs.size[0] < min(writing.ink.shape) / 10
+    is_plain = glyphs.length[0] < 1.3 * np.hypot(glyphs.width[0], glyphs.height[0])
+    return not ((is_small or is_in_margin) and (is_plain or glyphs.size[0] < 5 * glyphs.stroke[0]))
