@@ -26,7 +26,7 @@ _TOP_AND_BOTTOM = (
     | dict.fromkeys("gpqy", (0.42, 1.38))
     | {"t": (0.08, 1.0), "f": (0.0, 1.08), "Q": (0.0, 1.08), "+": (0.22, 0.85)}
 )
-_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE = 0.2, 500, 64
+_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE = 0.2, 800, 64
 
 
 def collect(data: Path, characters: Path, fonts: Path) -> Glyphs:
@@ -154,7 +154,7 @@ def _allographs() -> Found:
     rng = np.random.default_rng(0)
     allographs = read_allographs()
     for writer in range(_INVENTED_WRITERS):
-        jitter, haste = rng.uniform(0.015, 0.05), rng.random() ** 1.5
+        jitter, haste = rng.uniform(0.015, 0.058), rng.random() ** 1.5
         for character, ways in allographs.items():
             strokes = ways[rng.integers(len(ways))]
             for _ in range(4 if character in digits else 1):

@@ -42,17 +42,18 @@ class Generator:
         rng = self.rng
         size = WRITING_HEIGHT * exp(min(max(rng.gauss(0, 0.12), -0.35), 0.28))
         return self._scene(
-            size, rng.gauss(0, 1.6), rng.gauss(0, 0.012), margin=(0.3, 1.2), crop=0.6
+            size, rng.gauss(0, 1.6), rng.gauss(0, 0.012), margin=(0.3, 1.3), crop=0.6
         )
 
     def unframed(self) -> Scene:
         """A whole field, as the locator gets it."""
         rng = self.rng
-        size = HEIGHT * exp(rng.uniform(-1.8, 0))
-        offset = (HEIGHT - size) * rng.uniform(-0.5, 0.5) * rng.choice((0.4, 1, 1))
-        return self._scene(size, offset, rng.gauss(0, 0.035), margin=(0.05, 2.5), crop=0.1)
+        size = HEIGHT * exp(rng.choice((rng.uniform(-1.8, 0), rng.uniform(-1.2, 0.03))))
+        offset = (HEIGHT - size) * rng.uniform(-0.55, 0.55) * rng.choice((0.4, 1, 1))
+        margin = (0, rng.choice((0.3, 1.5, 3, 150 / size)))
+        return self._scene(size, offset, rng.gauss(0, 0.03), margin, crop=0.1, crowding=0.4)
 
-    def _scene(self, size, offset, slope, margin, crop) -> Scene:
+    def _scene(self, size, offset, slope, margin, crop, crowding=0.2) -> Scene:
         rng = self.rng
         while True:
             parts, pitch = self._parts()
@@ -71,6 +72,8 @@ class Generator:
             kinds += [kind] * len(part.characters)
             x += part.width * size
         bounds = self._surround(canvas, before, x, pitch, crop)
+        if rng.random() < crowding:
+            self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
         grey = self._photograph(canvas)
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
@@ -87,7 +90,7 @@ class Generator:
         text, roll = texts.text(rng), rng.random()
         if not text:
             return [(Written(width=rng.uniform(0.5, 4)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
-        if roll < (0.3 if text.upper() != text else 0.07):
+        if roll < (0.3 if text.upper() != text else 0.2 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
         if roll < 0.08:
@@ -96,6 +99,12 @@ class Generator:
         line = write(text, hands, rng)
         if roll < 0.08 + (0.12 if text.isupper() else 0.025):
             caption = _scaled(typeset(texts.caption(rng), hands, rng), rng.uniform(0.5, 1.05), rng)
+            if rng.random() < 0.25:  # A code that runs up the margin, cut off by the edges.
+                code = typeset(texts.figures(rng, 4), hands, rng)
+                shift = (rng.uniform(-0.9, -0.2), rng.uniform(-2.5, 0.6), 0)
+                caption.extras += [
+                    (p[:, [1, 0, 2]] + shift).astype(np.float32) for p in code.points
+                ]
             space = Written(" ", [np.array([[0, 0, 0], [0.5, 1, 0]], np.float32)], width=0.5)
             parts = (caption, PRINTED, 0), (space, PRINTED, 0), (line, HANDWRITTEN, rng.random())
             return list(parts), 0
@@ -105,16 +114,20 @@ class Generator:
             if rng.random() < 0.3:
                 return [(_turned(typeset(text, hands, rng), turn), ILLEGIBLE, 0)], 0
             return [(_turned(line, turn), ILLEGIBLE, 0)], 0
+        if roll < 0.05 and len(text) == 1:
+            return [(self._sideways(1), ILLEGIBLE, 0)], 0
         if roll > 0.965:
             junk = write(rng.choice((texts.number, texts.capitals))(rng)[:4].strip(), hands, rng)
             junk.extras += struck_out(junk, rng)
-            junk = rng.choice((junk, junk, junk, scribble(rng), self._sideways()))
+            junk = rng.choice((junk, junk, junk, scribble(rng), self._sideways(3)))
             parts = [(junk, ILLEGIBLE, 0.3), (line, HANDWRITTEN, 0.3)][: rng.choice((1, 2))]
             return rng.choice((parts, parts[::-1])), 0
         return [(line, HANDWRITTEN, 0)], 0
 
-    def _sideways(self) -> Written:
-        line = write("".join(self.rng.choices("23457ABFGKPRaeh", k=3)), self.hands, self.rng, 1.5)
+    def _sideways(self, count: int) -> Written:
+        line = write(
+            "".join(self.rng.choices("245679ABFGKPRaeh", k=count)), self.hands, self.rng, 1.5
+        )
         turn = self.rng.choice((1, -1))
         for points in line.points:
             centre = points[:, :2].mean(axis=0)
@@ -131,7 +144,7 @@ class Generator:
         def beyond(low: float = -0.05, high: float = 0.6) -> float:
             return size * rng.uniform(low, high)
 
-        left, right = start - beyond(0.08, 1.2), stop + beyond(0, 1.2)
+        left, right = start - beyond(0.08, 1.2), stop + beyond(-0.2, 1.1)
         over, under = top - beyond(), bottom + beyond(-0.12, 0.5)
         roll = rng.random()
         if pitch:
@@ -169,8 +182,6 @@ class Generator:
             canvas.ring((start + stop) / 2, middle, (stop - start) / 2 + beyond(0.25, 0.6))
         elif roll < 0.56:
             canvas.underline(start - beyond(), stop + beyond(), bottom + beyond(0.12, 0.3))
-        if rng.random() < 0.2:
-            self._neighbouring_lines(canvas, top, bottom)
         if rng.random() > crop:
             return 0, 0, width, HEIGHT
         edges = (
@@ -186,19 +197,21 @@ class Generator:
             else (0, 0, width, HEIGHT)
         )
 
-    def _neighbouring_lines(self, canvas: "_Canvas", top: float, bottom: float) -> None:
-        rng, size = self.rng, canvas.size
-        for side in rng.choice(((-1,), (-1,), (1,), (-1, 1))):
-            printed = rng.random() < 0.5
-            text = texts.caption(rng) if printed else texts.text(rng)
+    def _neighbouring_lines(self, canvas: "_Canvas", is_captioned: bool) -> None:
+        """Scraps that the edges cut off, and whole lines of print if the value is handwritten."""
+        rng, size, width = self.rng, canvas.size, canvas.ink.shape[1]
+        middle = canvas.middle + canvas.slope * width / 2
+        for side in rng.choice(((-1,), (-1,), (1,), (-1, 1), (-1, -1, 1))):
+            printed = rng.random() < 0.6
+            text = texts.caption(rng, rng.choice((1, 1, 2, 4))) if printed else texts.text(rng)
             line = (typeset if printed else write)(text, self.hands, rng)
-            scale = rng.uniform(0.5, 0.95) if printed else rng.uniform(0.8, 1.15)
-            room = top if side < 0 else HEIGHT - bottom
-            gap = size * rng.uniform(0.08, 0.7)
-            if not printed:  # Whole handwriting would be a second value, not a scrap.
-                gap = max(gap, room - 0.6 * scale * size)
+            scale = rng.uniform(0.5, 1) if printed else rng.uniform(0.8, 1.2)
+            room = (middle if side < 0 else HEIGHT - middle) - size / 2
+            gap = size * rng.uniform(0.08, 0.9)
+            if not (printed and is_captioned and rng.random() < 0.6):
+                gap = max(gap, room - rng.uniform(0.2, 0.75) * scale * size)
             shift = side * (size / 2 + gap + scale * size / 2)
-            x = rng.uniform(-size, canvas.ink.shape[1] / 2)
+            x = rng.uniform(-size, width * rng.choice((0.2, 0.7)))
             canvas.draw(_scaled(line, scale, None), x, shift, printed)
 
     def _photograph(self, canvas: "_Canvas") -> NDArray[np.uint8]:
@@ -216,7 +229,8 @@ class Generator:
         marks = 1 - (1 - np.minimum(ink, 1)) * (1 - canvas.form)
         is_bilevel = rng.random() < 0.12
         if rng.random() < 0.18 and not is_bilevel:
-            marks = np.maximum(marks, _guilloche(shape, size, rng, noise(3)) * canvas.press)
+            strength = canvas.press * min(canvas.pen + 0.2, 1)
+            marks = np.maximum(marks, _guilloche(shape, size, rng, noise(3)) * strength)
         if rng.random() < 0.08:
             back = _Canvas(rng, shape[1], size, rng.uniform(0, HEIGHT), 0)
             back.draw(write(texts.text(rng), self.hands, rng), rng.uniform(0, shape[1] / 2))
@@ -229,10 +243,12 @@ class Generator:
             )
         is_poor = rng.random() < 0.45
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
+        if len(canvas.ink[0]) <= 80 and is_poor and rng.random() < 0.25:  # Out of focus.
+            blur *= rng.uniform(1.2, 2)
         marks = cv2.GaussianBlur(marks, (0, 0), blur * rng.uniform(0.8, 1.2), sigmaY=blur)
         if is_bilevel:  # A scanner that drops the form's colour, or a fax.
             level = (
-                rng.uniform(0.18, 0.4) * (cv2.GaussianBlur(ink, (0, 0), blur).max() or 0.6) + 0.01
+                rng.uniform(0.18, 0.48) * (cv2.GaussianBlur(ink, (0, 0), blur).max() or 0.6) + 0.01
             )
             marks = np.clip(
                 (marks + 0.12 * level * noise(0) - level) / level * rng.uniform(1, 4) + 0.5, 0, 1
@@ -247,7 +263,7 @@ class Generator:
             grey += rng.uniform(0.3, 1.2) * (grey - cv2.GaussianBlur(grey, (0, 0), 2))
         grey = np.clip(grey, 0, 255).astype(np.uint8)
         if rng.random() < (0.6 if is_poor else 0.2):
-            shrink = min(1, rng.uniform(11, 24) / size)
+            shrink = min(1, rng.uniform(9, 24) / size)
             small = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             if rng.random() < 0.5:
                 quality = cv2.IMWRITE_JPEG_QUALITY, rng.randint(55, 95)
@@ -264,8 +280,10 @@ class _Canvas:
     def __init__(self, rng: Random, width: int, size: float, middle: float, slope: float) -> None:
         self.rng, self.size, self.middle, self.slope = rng, size, middle, slope
         self.ink, self.form = np.zeros((2, HEIGHT, width), np.float32)
-        self.pen = size * min(0.045 * exp(rng.gauss(0, 0.42)), 0.105)
-        self.dot = size * rng.uniform(0.035, 0.07)
+        self.pen = size * min(0.044 * exp(rng.gauss(0, 0.45)), 0.125)
+        if rng.random() < 0.08:  # Large writing with a fine pen, much reduced.
+            self.pen = size * rng.uniform(0.006, 0.02)
+        self.dot = min(size * rng.uniform(0.03, 0.07), 3 * self.pen)
         self.press = rng.uniform(0.45, 1) if rng.random() < 0.3 else 1.0
         self.rule_radius = size * rng.uniform(0.012, 0.05)
         self.rule_shade = rng.uniform(0.15, 1)

@@ -19,7 +19,7 @@ SPACING = 0.02
 def read_allographs() -> dict[str, list[list[Stroke]]]:
     allographs: dict[str, list[list[Stroke]]] = {}
     for line in Path(__file__).with_name("allographs.txt").read_text("utf-8").splitlines():
-        if line[2].isalpha() or line.startswith("# A"):
+        if line[2].isalpha():  # A comment; "#" itself is a character.
             continue
         strokes = [stroke.split() for stroke in line[2:].split(";")]
         allographs.setdefault(line[0], []).append([_parsed(stroke) for stroke in strokes])

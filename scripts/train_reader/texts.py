@@ -82,6 +82,8 @@ def arithmetic(rng: Random) -> str:
     for _ in range(rng.choice((0, 0, 1, 1, 2))):
         text = f"({text})" if rng.random() < 0.5 else text
         text = rng.choice((text + sign() + term(), term() + sign() + text, text))
+    if rng.random() < 0.08:
+        return f"({rng.choice((text, term()))})"
     return text + ("=" + "-" * (rng.random() < 0.15) + term()) * (rng.random() < 0.35)
 
 
@@ -125,18 +127,17 @@ def single(rng: Random) -> str:
     return rng.choice(rng.choices(kinds, (14, 7, 1, 1))[0])
 
 
-def caption(rng: Random) -> str:
-    return rng.choice((str.upper, str.upper, str.title))(word(rng)[:7]) + rng.choice(
-        (":", " :", "")
-    )
+def caption(rng: Random, words: int = 1) -> str:
+    text = " ".join(word(rng)[:7] for _ in range(words))
+    return rng.choice((str.upper, str.upper, str.title))(text) + rng.choice((":", " :", ""))
 
 
 _KINDS = {
     number: 29,
     amount: 8,
     date_or_time: 4,
-    arithmetic: 8,
-    capitals: 21,
+    arithmetic: 9,
+    capitals: 25,
     phrase: 9,
     code: 6,
     single: 12,

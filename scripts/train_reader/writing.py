@@ -89,9 +89,10 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     is_spread = rng.random() < (0.5 if text.isupper() else 0.14)
     gap = rng.uniform(0.25, 0.85) if is_spread else rng.triangular(-0.02, 0.45, 0.16)
     gap = (gap * 0.6 if not text.isupper() else gap) + 0.04 if has_letters else gap
-    stretch = exp(rng.gauss(0 if has_letters else -0.04, 0.17))
-    slant = rng.gauss(0.05, 0.13) if pitch or text.isupper() else rng.gauss(0.1, 0.22)
-    unrest, kerning = rng.uniform(0.3, 1.3), rng.random() ** 2
+    stretch = exp(rng.gauss(-0.03 if has_letters else -0.04, 0.17 if has_letters else 0.22))
+    slant = rng.gauss(0.05, 0.13) if pitch or text.isupper() else rng.gauss(0.12, 0.25)
+    unrest = rng.uniform(0.3, 1.3)
+    unsteadiness, kerning = unrest * rng.choice((1, 1, 1, 2)), rng.random() ** 2
     joining = rng.uniform(0.2, 0.9) if rng.random() < 0.2 and gap < 0.35 and not pitch else 0
     small_zeros, descent = rng.random() < 0.3, rng.uniform(0.1, 0.4) * (rng.random() < 0.25)
     x_height, sign_gap = rng.uniform(0.8, 1.2), rng.uniform(0, 0.45)
@@ -103,8 +104,8 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         if character == " ":
             _add_space(line, pitch or _SPACE + 0.5 * max(gap, 0) + rng.uniform(0, 0.7))
             continue
-        drift = 0.7 * drift + rng.gauss(0, 0.05 * unrest)
-        height, lift = size * exp(rng.gauss(0, 0.085 * unrest)), drift
+        drift = 0.7 * drift + rng.gauss(0, 0.05 * unsteadiness)
+        height, lift = size * exp(rng.gauss(0, 0.08 * unsteadiness)), drift
         if character == "0" and small_zeros and at:
             height *= rng.uniform(0.55, 0.9)
             lift += rng.random() ** 2 * (1 - height) * 0.8
@@ -116,8 +117,10 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             height *= rng.uniform(0.7, 1.2)
             lift += (1 - height) / 2 + rng.gauss(0, 0.08)
         elif character in "()/":
-            height *= rng.uniform(0.95, 1.2)
+            height *= rng.uniform(0.9, 1.35)
             lift += (1 - height) / 2
+        if character == "0" and text[at - 1 : at] == "0" and gap < 0.2:
+            line.width -= rng.uniform(0, 0.15) * (not pitch)
         lean = rng.gauss(0, 0.07 * unrest)
         waves = [rng.gauss(0, 0.028 * unrest) for _ in range(3)] + [
             rng.uniform(0, tau) for _ in range(4)
@@ -126,12 +129,14 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         points, left, right = _shaped(
             next(shapes), width, height, lift, lean, rng.gauss(0, 0.05 * unrest), kerning, *waves
         )
+        if character in ".,":
+            points[:, 2] *= rng.choice((1, rng.uniform(0.5, 1)))
         if pitch:
             points[:, 0] *= min(1, 0.9 * pitch / max(right - left, 0.01))
             points[:, 0] += line.width + pitch * rng.gauss(0.5, 0.07) - points[:, 0].mean()
             line.width += pitch
         else:
-            room = sign_gap * (character in _SIGNS and is_sum) + rng.uniform(0.04, 0.17) * (
+            room = sign_gap * (character in _SIGNS and is_sum) + rng.uniform(0.01, 0.17) * (
                 character in _SMALL_MARKS + "-=" or right - left < 0.25
             )
             points[:, 0] += line.width + room - left
@@ -140,7 +145,11 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
                 right - left + 2 * room + step + rng.gauss(0, (0.04 + 0.15 * gap) * unrest)
             )
         pair = text[at - 1 : at + 1]
-        if pair.isalnum() and at and rng.random() < joining + 0.2 * (pair == "00" and not pitch):
+        if (
+            pair.isalnum()
+            and at
+            and rng.random() < joining + 0.3 * (pair in ("00", "50") and gap < 0.3 and not pitch)
+        ):
             line.extras.append(_ligature(line.points[-1][-1], points[0], rng))
         if character in "AEEIOUCaeeou" and rng.random() < (0.12 if character in "EI" else 0.02):
             line.extras.append(_accent(points, character, rng))

@@ -15,7 +15,8 @@ Locator = Callable[[Sequence[Darkness]], list[Darkness]]
 """For each image, (frames, pairs of rows): the probability that the main line lies there."""
 
 _WIDEST_CROP = 400 * HEIGHT
-_MARGIN = 0.9 * WRITING_HEIGHT
+_MARGIN = 1.2
+"""Beside the writing, in its heights."""
 _INK, _PRESENT = 0.2, 0.15
 # Closer in, a lone dash or speck would grow into a shape.
 _CLOSEST_ZOOM = 6
@@ -104,28 +105,31 @@ def _around_ink(grey: Grey) -> tuple[Crop, Darkness]:
 
 
 def _around_band(window: Crop, band: Darkness) -> Crop:
-    """The window that frames the strongest run of rows in the locator's answer."""
-    profile = np.square(band).sum(axis=0)
+    """The window that frames the strongest line in the locator's answer."""
     if band.max() < _PRESENT:
         return window
-    # Rows belong to the run until the profile has fallen off, or rises again towards another line.
-    peak = int(profile.argmax())
-    inside = np.zeros(len(profile), bool)
-    for rows in (np.arange(peak, len(profile)), np.arange(peak, -1, -1)):
-        rises = profile[rows] > np.minimum.accumulate(profile[rows]) + 0.1 * profile[peak]
-        inside[rows] |= ~np.logical_or.accumulate(rises)
-    line = band * inside
-    strength, mass = line.max(axis=1), line.sum(axis=1) + 1e-6
-    weights = strength**2 / (strength**2).sum()
-    x = STRIDE * (np.arange(len(line)) + 0.5)
-    y = np.square(line) @ np.arange(1, HEIGHT, 2) / (np.square(line).sum(axis=1) + 1e-9)
-    size = max(2 * float(weights @ (mass / (strength + 1e-6))), 3.0)
-    mean_x, mean_y = float(weights @ x), float(weights @ y)
-    # A few characters say little about the slope.
-    slope = float(weights @ ((x - mean_x) * (y - mean_y)) / (weights @ (x - mean_x) ** 2 + size**2))
+    x, rows = STRIDE * (np.arange(len(band)) + 0.5), np.arange(1, HEIGHT, 2)
+    profile = (band**4).sum(axis=0)
+    above_half = np.concatenate([[False], profile > profile.max() / 3, [False]])
+    runs = np.flatnonzero(np.diff(above_half)).reshape(-1, 2)
+    top, bottom = 2 * max(runs, key=lambda run: profile[run[0] : run[1]].sum())
+    mean_x, mean_y, slope, size = 0.0, (top + bottom) / 2, 0.0, float(bottom - top)
+    # Each round fits a straight band to what lies near the last, and so passes over other lines.
+    for _ in range(3):
+        offsets = rows - (mean_y + slope * (x - mean_x))[:, None]
+        line = band * (np.abs(offsets) < 0.8 * size + 1) + 1e-6
+        strength = line.max(axis=1)
+        y = np.square(line) @ rows / np.square(line).sum(axis=1)
+        weights = strength**4 * np.exp(-np.square((y - mean_y - slope * (x - mean_x)) / size * 2))
+        weights = (weights + 1e-30) / (weights + 1e-30).sum()
+        size = max(2 * float(weights @ (line.sum(axis=1) / strength)), 3.0)
+        mean_x, mean_y = float(weights @ x), float(weights @ y)
+        # A few characters say little about the slope.
+        spread = weights @ np.square(x - mean_x) + size**2
+        slope = float(weights @ ((x - mean_x) * (y - mean_y)) / spread)
     written = x[strength >= min(_PRESENT, strength.max())]
-    margin = _MARGIN * size / WRITING_HEIGHT + STRIDE / 2
-    start, stop = written[0] - margin, written[-1] + margin
+    start, stop = written[0] - _MARGIN * size, written[-1] + _MARGIN * size
+    start, stop = max(start, -size / 2), min(stop, x[-1] + size / 2)
     across, down = window.scales
     left, middle = window.to_region(start, mean_y + slope * (start - mean_x))
     return Crop(
@@ -134,5 +138,5 @@ def _around_band(window: Crop, band: Darkness) -> Crop:
         middle,
         size / down * HEIGHT / WRITING_HEIGHT,
         window.slope + slope * across / down,
-        coverage=window.coverage * float(profile[inside].sum() / profile.sum()),
+        coverage=window.coverage * min(float((line**4).sum() / (band**4).sum()), 1),
     )
