@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from glyphmatch.models.ntuple import NTupleClassifier as NTupleClassifier
     from glyphmatch.models.svm import SVMClassifier as SVMClassifier
     from glyphmatch.reading.model import ReaderModel as ReaderModel
+    from glyphmatch.reading.reader import Reader as Reader
     from glyphmatch.reading.reader import read as read
     from glyphmatch.reading.results import Character as Character
     from glyphmatch.reading.results import Document as Document
@@ -38,7 +39,7 @@ _EXPORTS = {
     "models.ntuple": ["NTupleClassifier"],
     "models.svm": ["SVMClassifier"],
     "reading.model": ["ReaderModel"],
-    "reading.reader": ["read"],
+    "reading.reader": ["Reader", "read"],
     "reading.results": ["Character", "Document", "Line", "Page", "Table", "Word"],
     "saving": ["load", "save"],
     "search.index": ["Index"],

@@ -1,7 +1,7 @@
 """From the frames of a line to its text, and the probability that the text is right."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import exp, log
 
@@ -39,9 +39,7 @@ def decode(looks: Sequence[Frames], alphabet: str, syntax: Syntax) -> Decoded:
     fit = sum(map(_total, beams)) / len(beams)
     if fit < _LEAST_FIT and not syntax.is_free:
         free = decode(looks, alphabet, FREE)
-        return Decoded(
-            free.text, _MISFIT_CONFIDENCE * free.confidence, FREE, free.look, free.starts
-        )
+        return replace(free, confidence=_MISFIT_CONFIDENCE * free.confidence)
     meanings = [_by_meaning(beam, syntax) for beam in beams]
     # The product of the views chooses, and their mean says how sure that choice is.
     meaning = max(

@@ -17,7 +17,7 @@ _ROW_LENGTH = 500
 _NEIGHBOURS, _SHOWN = 16, 5
 # Squared distances between rows of length 1: at which a neighbour counts for little, and at which
 # it is the very same frame.
-_NEAR, _SAME = 0.1, 0.002
+_NEAR, _SAME = 0.1, 0.0007
 _MOST_VOTE = 0.3
 # The plain route gives the same neighbours, and spares a small store the loading of kernels.
 _LARGEST_PLAIN = 5000
@@ -43,14 +43,19 @@ class StoredLine:
     image: NDArray[np.uint8]
     """As the recogniser saw it, with full ink at 255."""
     classes: NDArray[np.int64]
-    """Each frame's class."""
+    """Each frame's class; negated in a printed caption, which is no part of the value."""
     is_correction: bool
 
     @property
     def starts(self) -> NDArray[np.bool_]:
         """Whether a character starts at each frame."""
-        starts: NDArray[np.bool_] = (np.diff(self.classes, prepend=0) != 0) & (self.classes > 0)
+        starts: NDArray[np.bool_] = (np.diff(self.classes, prepend=0) != 0) & (self.classes != 0)
         return starts
+
+    @property
+    def text(self) -> list[int]:
+        """The class of each character, a caption's too."""
+        return [abs(class_) for class_ in self.classes[self.starts].tolist()]
 
     @property
     def searched(self) -> NDArray[np.bool_]:
@@ -68,7 +73,7 @@ class Examples:
     def example(self, number: int) -> tuple[Grey, int]:
         """A character's picture and its class."""
         line, frame, class_ = self._sources[number, :3]
-        return character_image(self.lines[line].image, frame), int(class_)
+        return character_image(self.lines[line].image, frame), abs(int(class_))
 
     def nearest(self, rows: Tensor) -> list[list[int]]:
         """The numbers of the stored characters most like each row."""
@@ -80,20 +85,23 @@ class Examples:
         ].tolist()
         return found
 
-    def voted(self, probabilities: Tensor, rows: Tensor) -> Tensor:
-        """The network's (frames, classes), mixed with the vote of the nearest corrected frames."""
+    def voted(self, probabilities: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's (frames, classes), mixed with the vote of the nearest corrected frames.
+
+        Returns:
+            The mixture; and for each frame the stored class if that very frame is stored, else -1.
+        """
         index, numbers = self._corrections
         if index is None:
-            return probabilities
+            return probabilities, torch.full((len(rows),), -1)
         squares, found = (part.cpu() for part in index.search(rows, min(_NEIGHBOURS, len(index))))
         distances = squares / _ROW_LENGTH**2
         classes = torch.from_numpy(self._sources[:, 2])[numbers[found]]
-        is_same = (-distances / _SAME).exp()
-        weights = (-distances / _NEAR).exp() + 1000 * is_same
-        votes = torch.zeros_like(probabilities).scatter_add_(1, classes, weights)
+        weights = (-distances / _NEAR).exp()
+        votes = torch.zeros_like(probabilities).scatter_add_(1, classes.abs(), weights)
         total = weights.sum(dim=1, keepdim=True)
-        share = torch.maximum(_MOST_VOTE * total / (total + 1), (2 * is_same[:, :1]).clamp(max=1))
-        return probabilities.lerp(votes / total.clamp(min=1e-20), share)
+        mixture = probabilities.lerp(votes / total, _MOST_VOTE * total / (total + 1))
+        return mixture, torch.where(distances[:, 0] < _SAME, classes[:, 0].clamp(min=0), -1)
 
     def arrays(self) -> dict[str, Tensor]:
         return {

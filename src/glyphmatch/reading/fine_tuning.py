@@ -51,7 +51,7 @@ def fine_tune(network: FrameNetwork, lines: list[StoredLine], new: int) -> None:
             outputs, now = network(images + others)[1].cpu().split([sum(counts), len(before)])
             found, texts = (
                 Outputs.of(outputs),
-                [line.classes[line.starts].tolist() for line in batch],
+                [line.text for line in batch],
             )
             is_written = torch.tensor([bool(text) for text in texts]).repeat_interleave(
                 torch.tensor(counts)

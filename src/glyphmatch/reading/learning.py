@@ -70,7 +70,7 @@ def aligned(look: Frames, text: list[int]) -> NDArray[np.int64] | None:
     attempts = []
     for start in {after_caption(look)[0], 0}:
         classes, score = align(logs[start:], text)
-        caption = look.probabilities[:start].argmax(axis=1)
+        caption = -look.probabilities[:start].argmax(axis=1)
         attempts.append((score, start, np.concatenate([caption, classes])))
     score, start, classes = max(attempts, key=lambda attempt: attempt[:2])
     blank = probabilities[start:, 0]
@@ -86,7 +86,9 @@ def embedded(model: ReaderModel, lines: list[StoredLine]) -> Examples:
     for part in blocks(len(lines), _FIELDS_AT_ONCE):
         results = run(model.recogniser, as_ink([line.image for line in lines[part]]))
         pairs = zip(results, lines[part], strict=True)
-        rows += [as_rows(features)[line.searched] for (features, _), line in pairs]
+        rows += [
+            as_rows(features)[torch.from_numpy(line.searched)] for (features, _), line in pairs
+        ]
     return Examples(lines, torch.cat(rows), model.device)
 
 

@@ -49,7 +49,7 @@ class LineRecogniser:
         doubted = [
             at
             for at, (values, _) in enumerate(readings)
-            if min(v.confidence for v in values) < _SURE
+            if min(v.confidence for v in values) < _SURE and not looks[at][0].is_corrected
         ]
         for view in _FURTHER_VIEWS:
             further = model.frames(

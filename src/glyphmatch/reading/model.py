@@ -44,6 +44,8 @@ class Frames:
     boxes: Floats
     printed: Floats
     illegible: Floats
+    is_corrected: bool = False
+    """Whether this very line is stored, so that its correction overrules the network."""
 
     @property
     def legibility(self) -> float:
@@ -124,13 +126,14 @@ class ReaderModel:
         ]
         features, outputs = map(torch.cat, zip(*run(self.recogniser, as_ink(images)), strict=True))
         rows, found = as_rows(features), Outputs.of(outputs)
-        probabilities = found.classes.softmax(dim=1)
+        probabilities, stored = found.classes.softmax(dim=1), torch.full((len(rows),), -1)
         if voting:
-            probabilities = self.examples.voted(probabilities, rows)
+            probabilities, stored = self.examples.voted(probabilities, rows)
         counts = [image.shape[1] // STRIDE for image in images]
         arrays = probabilities, found.boxes, found.printed, found.illegible.sigmoid()
         p, *others = (np.split(array.numpy(), np.cumsum(counts)[:-1]) for array in arrays)
-        return list(map(Frames, crops, images, [0] * len(crops), p, rows.split(counts), *others))
+        looks = map(Frames, crops, images, [0] * len(crops), p, torch.split(rows, counts), *others)
+        return list(map(_overruled, looks, torch.split(stored, counts)))
 
     def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """The description and the tensors of a model file."""
@@ -168,8 +171,16 @@ class ReaderModel:
         )
 
 
+def _overruled(look: Frames, stored: Tensor) -> Frames:
+    if stored.min() < 0:
+        return look
+    certain = np.eye(look.probabilities.shape[1], dtype=np.float32)[stored.numpy()]
+    nothing, whole = np.zeros_like(look.printed), replace(look.crop, coverage=1.0)
+    return Frames(whole, look.image, 0, certain, look.rows, look.boxes, nothing, nothing, True)
+
+
 def as_ink(images: Sequence[NDArray[np.uint8]]) -> list[Darkness]:
-    return [image / np.float32(255) for image in images]
+    return [np.divide(image, 255, dtype=np.float32) for image in images]
 
 
 def run(network: FrameNetwork, images: Sequence[Darkness]) -> list[tuple[Tensor, Tensor]]:

@@ -1,21 +1,23 @@
-"""Reading hand-printed characters from a picture."""
+"""Reading handwriting and print from pictures: lines, single fields, tables and forms."""
 
-from collections.abc import Collection, Iterator
-from os import PathLike
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
 from typing import Any
 
 import torch
-from PIL import Image
 
-from glyphmatch._utils.tensors import as_tensor, value_range
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.imaging.decode import Grey, read_pages, to_grey
-from glyphmatch.imaging.scale import PixelScale
+from glyphmatch.imaging.decode import Grey
+from glyphmatch.imaging.polarity import dark_on_light
 from glyphmatch.models.base import Classifier
 from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
+from glyphmatch.reading.inputs import pages_of
+from glyphmatch.reading.layout.forms.form import Form
+from glyphmatch.reading.layout.region import Region
 from glyphmatch.reading.line_recogniser import LineRecogniser
 from glyphmatch.reading.model import ReaderModel
-from glyphmatch.reading.pages import read_lines
+from glyphmatch.reading.pages import read_lines, read_tables
 from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Document, Page
 from glyphmatch.reading.syntax import Syntax
@@ -24,54 +26,86 @@ from glyphmatch.saving import load
 Model = ReaderModel | Classifier | str | PathLike[str] | None
 
 
-def read(
-    image: Any,
-    model: Model = None,
-    *,
-    charset: Collection[str] | None = None,
-    min_confidence: float = 0.0,
-    device: str | torch.device = "cpu",
-) -> Document:
-    """The separate hand-printed characters in an image, as text and one by one.
+def read(image: Any, model: Model = None, **options: Any) -> Document:
+    """What is written in an image, as pages of lines, words and characters.
 
     Args:
         image: a file's path, a Pillow image, or an array or tensor of grey, RGB or RGBA pixels.
-        model: a fitted classifier or a model file. By default, a model of digits.
-        charset: the only labels to answer with, as a string of characters or a list.
-        min_confidence: a character below this confidence appears in the text as "?".
-        device: where to put a model file or the default model. A classifier stays where it is.
+        model, options: as for `Reader`, which is quicker for many images.
 
     Example:
-        >>> import numpy as np
-        >>> page = np.full((100, 100), 255, np.uint8)
-        >>> page[20:80, 47:53] = 0
-        >>> read(page).text
-        '1'
+        >>> from PIL import Image, ImageDraw
+        >>> picture = Image.new("L", (200, 80), "white")
+        >>> ImageDraw.Draw(picture).text((20, 15), "-12.5", font_size=40)
+        >>> read(picture, field=True, type="number").text
+        '-12.5'
     """
-    reader = Reader(model, charset=charset, min_confidence=min_confidence, device=device)
-    return Document([reader.read_page(page) for page in _pages_of(image)])
+    return Reader(model, **options).read(image)
 
 
 class Reader:
-    """A model and the options of `read`, for one page after another."""
+    """A model and the options for reading with it, for one image after another.
+
+    Args:
+        model: a `ReaderModel`, a fitted classifier or a model file. By default, the bundled reader.
+        field: each image is one cropped value.
+        table: read the tables on each page, cell by cell.
+        form: a form's YAML file; read its fields from each page.
+        type: "integer", "number", "date", "time" or "capitals": what the values should be.
+        pattern: a regular expression that each whole value should match.
+        charset: the characters to expect, as a string or a list; for a classifier, its labels.
+        min_confidence: a character below this confidence appears in the text as "?".
+        device: where to put a model file or the default model. A loaded model stays where it is.
+
+    Writing that does not fit `type`, `pattern` or `charset` is read freely and is doubtful.
+    """
 
     def __init__(
         self,
         model: Model = None,
         *,
+        field: bool = False,
+        table: bool = False,
+        form: Form | str | PathLike[str] | None = None,
+        type: str | None = None,
+        pattern: str | None = None,
         charset: Collection[str] | None = None,
         min_confidence: float = 0.0,
         device: str | torch.device = "cpu",
     ) -> None:
         if not 0 <= min_confidence <= 1:
             raise GlyphmatchError(f"The least confidence must be 0 to 1, not {min_confidence!r}.")
+        if bool(field) + bool(table) + (form is not None) > 1:
+            raise GlyphmatchError("Choose only one of field, table and form.")
+        if form is not None and (type or pattern):
+            raise GlyphmatchError("A form's types and patterns go in its file, field by field.")
+        self.field, self.table, self.min_confidence = field, table, min_confidence
+        self.form = form if form is None or isinstance(form, Form) else Form.load(form)
+        self.syntax = Syntax(type, pattern, charset)
         self.recogniser = _recogniser(model, device)
-        self.syntax = Syntax(charset=charset)
         self.recogniser.read([], self.syntax)  # A wrong charset fails before any page is read.
-        self.min_confidence = min_confidence
+
+    def read(self, image: Any) -> Document:
+        """Every page of a file, or a Pillow image, an array or a tensor."""
+        file = fspath(image) if isinstance(image, str | PathLike) else ""
+        pages = enumerate(map(self.read_page, pages_of(image)), 1)
+        return Document([replace(page, file=file, number=number) for number, page in pages])
 
     def read_page(self, grey: Grey) -> Page:
-        return read_lines(grey, self.recogniser, self.syntax).masked(self.min_confidence)
+        return self.read_pages([grey])[0]
+
+    def read_pages(self, greys: Sequence[Grey]) -> list[Page]:
+        """Fields are read together, which is several times quicker than one by one."""
+        if self.field:
+            regions = [Region.whole(dark_on_light(grey)) for grey in greys]
+            lines = zip(greys, self.recogniser.read(regions, self.syntax), strict=True)
+            pages = [Page(g.shape[1], g.shape[0], [line], layout="field") for g, line in lines]
+        elif self.form is not None:
+            pages = [self.form.read(grey, self.recogniser, self.syntax.charset) for grey in greys]
+        else:
+            read_page = read_tables if self.table else read_lines
+            pages = [read_page(grey, self.recogniser, self.syntax) for grey in greys]
+        return [page.masked(self.min_confidence) for page in pages]
 
 
 def _recogniser(model: Model, device: str | torch.device) -> Recogniser:
@@ -86,24 +120,3 @@ def _recogniser(model: Model, device: str | torch.device) -> Recogniser:
     raise GlyphmatchError(
         f"model must be a reader, a classifier or a model file, not a {type(model).__name__}."
     )
-
-
-def _pages_of(image: Any) -> Iterator[Grey]:
-    if isinstance(image, str | PathLike):
-        return read_pages(image)
-    return iter([to_grey(image if isinstance(image, Image.Image) else _from_pixels(image))])
-
-
-def _from_pixels(values: Any) -> Image.Image:
-    pixels = as_tensor(values, "pixels").cpu()
-    if pixels.ndim == 3 and len(pixels) in (1, 3, 4) and pixels.shape[2] > 4:
-        pixels = pixels.permute(1, 2, 0).contiguous()  # torchvision puts the channels first.
-    if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,), (4,)) or not pixels.numel():
-        raise GlyphmatchError(
-            "The image must have shape (height, width), with or without 1, 3 or 4 channels, "
-            f"not {tuple(pixels.shape)}."
-        )
-    if pixels.dtype != torch.uint8:
-        pixels = pixels.float() - pixels.float().min().clamp(max=0)
-        pixels = PixelScale(value_range(pixels, "pixels")[1] or 1.0, 0).to_bytes(pixels)
-    return Image.fromarray(pixels.reshape(*pixels.shape[:2], -1).squeeze(2).numpy())
