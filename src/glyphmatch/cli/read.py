@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from glyphmatch._utils.atomic import write_atomically
-from glyphmatch.cli.main import one_sentence
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.errors import GlyphmatchError, one_sentence
 
 if TYPE_CHECKING:
     from glyphmatch.cli.read_formats import Source

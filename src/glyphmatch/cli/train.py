@@ -1,13 +1,15 @@
 """`glyphmatch train`: the arguments of `glyphmatch.train`."""
 
 import argparse
+import sys
 
 from glyphmatch.models.presets import MODELS
 
 _EXAMPLES = """examples:
-  glyphmatch train mnist_sample -o digits.safetensors
+  glyphmatch train corrected.csv --model reader -o mine.safetensors
+  glyphmatch train more.csv --add-to mine.safetensors
   glyphmatch train symbols/ -o symbols.safetensors
-  glyphmatch train sheet.jpg --text "0123456789" --add-to digits.safetensors"""
+  glyphmatch train sheet.jpg --text "+-=" --add-to symbols.safetensors"""
 
 
 def main(argv: list[str]) -> int:
@@ -20,7 +22,10 @@ def main(argv: list[str]) -> int:
 
     if options.text:  # Shells pass on a \n between quotes as two characters.
         options.text = options.text.replace("\\n", "\n")
-    print(train(**vars(options)))
+    training = train(**vars(options))
+    for reason in training.left_out:
+        print(f"glyphmatch: left out: {reason}", file=sys.stderr)
+    print(training)
     return 0
 
 
@@ -35,17 +40,22 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "data",
         metavar="DATA",
-        help="a dataset's name (mnist_sample, mnist, emnist_letters, ...), a folder with a folder "
+        help="a CSV of corrected file,text rows, "
+        "a dataset's name (mnist_sample, mnist, emnist_letters, ...), a folder with a folder "
         "of images for each class, a table of file names and labels, an npz, idx, CSV, parquet "
         "or MATLAB file, a zip of any of these, or an image with --text",
     )
     add("-o", "--output", metavar="FILE", help="the model file to write")
-    add("--model", choices=MODELS, help="the kind of a new model (default: accurate)")
+    add(
+        "--model",
+        choices=["reader", *MODELS],
+        help="the kind of a new model (default: reader for file,text rows, else accurate)",
+    )
     add("--text", help="what is written on the image DATA, in reading order")
     add(
         "--add-to",
         metavar="FILE",
-        help="extend this nearest-neighbour model, in place unless -o is given",
+        help="extend this reader or nearest-neighbour model, in place unless -o is given",
     )
     add(
         "--transpose",

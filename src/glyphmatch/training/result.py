@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+_CLASSES_LISTED = 62
+
 
 @dataclass
 class Training:
@@ -20,3 +22,8 @@ class Training:
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(classes: list[Any]) -> str:
+    names = [str(name) if str(name).isprintable() else ascii(name) for name in classes]
+    return " ".join(names[:_CLASSES_LISTED] + ["..."] * (len(names) > _CLASSES_LISTED))

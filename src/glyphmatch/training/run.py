@@ -3,7 +3,7 @@
 import logging
 import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from glyphmatch._utils.devices import resolve_device
 from glyphmatch._utils.locks import sole_writer
@@ -12,9 +12,11 @@ from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.figures.samples import draw_samples
 from glyphmatch.models.files import is_model_file
+from glyphmatch.reading.model import ReaderModel
 from glyphmatch.saving import load, save
-from glyphmatch.training import classifier
+from glyphmatch.training import classifier, reader
 from glyphmatch.training.result import Training
+from glyphmatch.training.source import Source
 
 _SAMPLES = 24
 
@@ -35,9 +37,10 @@ def train(
     """Make a model file from labelled images, or add examples to one, as `glyphmatch train` does.
 
     Args:
-        data: a dataset's name, a file or folder of labelled images, or an image with `text`.
+        data: a dataset's name, a file or folder of labelled images, a CSV file of corrected values
+            with the columns file and text, or an image with `text`.
         output: the model file to write; by default `add_to`.
-        model: the kind of a new model, by default "accurate".
+        model: the kind of a new model, by default "reader" for corrected values, else "accurate".
         add_to: a model file to extend.
         text: what is written on the image `data`, in reading order.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -57,16 +60,25 @@ def train(
         raise GlyphmatchError(f"There is no model file at {earlier}; make one with -o.")
     sheet = path.parent / (path.name + SAMPLE_SHEET_SUFFIX)
     _check_output(path, sheet, Path(data))
-    source = classifier.Source(os.fspath(data), text, data_dir, options)
+    source = Source(os.fspath(data), text, data_dir, options)
     # Two runs that both loaded the old model would each save it without the other's examples.
     with sole_writer(path):
-        loaded: Any = load(earlier, device) if earlier else None
-        if earlier:
+        loaded = load(earlier, device) if earlier else None
+        if not earlier and (model == "reader" if model else reader.holds_corrections(source)):
+            loaded = ReaderModel.default(device)
+        images = None
+        if isinstance(loaded, ReaderModel):
+            if earlier and model and model != "reader":
+                raise classifier.kind_error(earlier, model)
+            training = reader.teach(loaded, source)
+        elif earlier and loaded is not None:
             training, images = classifier.extend(loaded, earlier, model, source)
         else:
             training, images = classifier.fit(model or "accurate", source, device)
         save(training.model, path)
-        training.summary += [f"Model: {path}", *_draw_sheet(images, sheet)]
+        training.summary.append(f"Model: {path}")
+        if images:
+            training.summary += _draw_sheet(images, sheet)
     return training
 
 

@@ -1,0 +1,82 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from glyphmatch import load
+from glyphmatch.cli.main import main
+from glyphmatch.data.named import SAMPLE, load_dataset
+
+DIGITS = load_dataset(SAMPLE)[1]
+
+
+def field(text):
+    glyphs = [DIGITS.images[DIGITS.labels == int(digit)][0] for digit in text]
+    return Image.fromarray(255 - np.pad(np.hstack(glyphs), 8))
+
+
+def train(command):
+    return main(["train", *command.split()])
+
+
+def stored_texts():
+    model = load("model")
+    lines = [line for line in model.examples.lines if line.is_correction]
+    return sorted("".join(model.alphabet[n - 1] for n in x.classes[x.starts]) for x in lines)
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("work/cells").mkdir(parents=True)
+    for text in ("042", "735"):
+        field(text).save(f"work/cells/{text}.png")
+
+
+def test_corrections_are_stored_and_can_be_corrected_again():
+    rows = "Checked\nFile;Text;confidence\ncells/042.png;648;0,5\n;;\nwork/cells/735.png;7É5;0,9"
+    Path("work/labels.csv").write_text(rows, encoding="utf-8")
+    assert train("work/labels.csv --model reader -o model") == 0
+    assert stored_texts() == ["648", "7É5"]
+    assert train("work/cells/042.png --text 042 --add-to model") == 0
+    assert stored_texts() == ["042", "7É5"]
+
+
+def test_unusable_rows_are_named_and_the_others_learnt(capsys):
+    field("18").save("two.tif", save_all=True, append_images=[field("96")])
+    Path("cut.png").write_bytes(Path("work/cells/042.png").read_bytes()[:200])
+    rows = ["two.tif,78", "gone.png,1", "two.tif,40", "cut.png,042", "work/cells/735.png,7?5"]
+    rows.append(f"work/cells/042.png,{'1234567890' * 4}")
+    Path("labels.csv").write_text("\n".join(["file,text,confidence", *rows]))
+    assert train("labels.csv -o model") == 0
+    printed = capsys.readouterr()
+    assert "Learnt 2 values; left out 4." in printed.out
+    assert all(name in printed.err for name in ("gone.png", "cut.png", "735.png", "042.png"))
+    assert stored_texts() == ["40", "78"]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ("file,text\ngone.png,1", "", "Nothing could be learnt"),
+        ("file,text\n", "", "no rows"),
+        ("file,text\nwork/cells/042.png,", "", "nothing in its text column"),
+        ("image,label\nwork/cells/042.png,042", "", "names the columns file, text"),
+        ("file,text\nwork/cells/042.png,042", "--classes A-Z", "--classes"),
+    ],
+)
+def test_refusals_write_nothing(table, options, message, capsys):
+    Path("labels.csv").write_text(table)
+    assert train(f"labels.csv --model reader -o model {options}") == 1
+    assert message in capsys.readouterr().err
+    assert not Path("model").exists()
+
+
+def test_a_model_keeps_its_kind(capsys):
+    np.savez("data.npz", images=DIGITS.images[:20], labels=DIGITS.labels[:20])
+    assert train("data.npz -o classifier --model l2") == 0
+    assert train("work/cells/042.png --text 042 --model reader -o model") == 0
+    assert train("data.npz --add-to classifier --model reader") == 1
+    assert train("data.npz --add-to model --model l2") == 1
+    assert capsys.readouterr().err.count("cannot change its kind") == 2
