@@ -75,6 +75,19 @@ def test_train_and_test_folders_without_labels_are_not_classes():
     assert set(read_labelled("set").labels) == {"test", "train", "truck"}
 
 
+def test_other_files_do_not_hide_the_data():
+    save_images("set/figures")
+    np.savez("set/letters.npz", images=IMAGES, labels=LETTERS)
+    assert_holds(read_labelled("set"))
+    save_images("classes/a")
+    save_images("classes/b")
+    write_list("classes/train.txt", [], "a/{n}.png")
+    assert len(read_labelled("classes")) == 12
+    save_images("classes/test/a")
+    with pytest.raises(GlyphmatchError, match="label is unclear"):
+        read_labelled("classes")
+
+
 def test_a_table_with_no_known_label_column_is_not_guessed_at_in_a_folder():
     save_images("set/Img")
     write_list("set/notes.csv", ["file,Buchstabe"], "{n}.png,{label}")

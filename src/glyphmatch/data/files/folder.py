@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from glyphmatch.data.files.arrays import is_array_file, pair_key
-from glyphmatch.data.files.image_list import find_image_list
+from glyphmatch.data.files.image_list import ImageList, find_image_list
 from glyphmatch.data.files.pictures import read_image_files
 from glyphmatch.data.files.stored import SAMPLE_SHEET_SUFFIX, ReadOptions, Stored
 from glyphmatch.data.parts import part_named, without_part
@@ -31,22 +31,21 @@ def folder_parts(root: Path, label_column: str | int | None) -> list[list[Path]]
     entries = _entries(root)
     folders = [entry for entry in entries if entry.is_dir()]
     files = [entry for entry in entries if entry not in folders and _may_be_data(entry)]
-    lists = [
-        file
-        for file in files
-        if _suffix(file) in TABLE_SUFFIXES and _lists_images(file, label_column)
-    ]
-    if lists:
-        return _by_part(lists)
-    part_folders = [f for f in folders if part_named(f.name) and not without_part(f.name)]
+    lists = [found for file in files if (found := _image_list(file))]
+    if any(listed.label_column(label_column) is not None for listed in lists):
+        return _by_part([_checked(listed, label_column) for listed in lists])
+    files = [file for file in files if file not in [listed.table for listed in lists]]
+    parts = {f: part_named(f.name) for f in folders if not without_part(f.name)}
     # A class may be called train, but then it holds images and has other classes beside it.
-    if part_folders and (part_folders == folders or not _holds_images(part_folders[0])):
-        return _by_part(part_folders)
-    if any(map(_holds_images, folders)):
-        return []
-    if files and not (_holds_images(root) and all(map(_suffix_is_text, files))):
+    has_classes = any(part == "train" and not _holds_images(f) for f, part in parts.items())
+    if has_classes or (folders and all(map(parts.get, folders))):
+        return _by_part([folder for folder in folders if parts.get(folder)])
+    image_folders = sum(map(_holds_images, [root, *folders]))
+    if image_folders:
+        files = [file for file in files if _suffix(file) != ".txt"]
+    if files and image_folders < 2:
         return _by_part(files)
-    return [folders] if len(folders) == 1 and not _holds_images(root) else []
+    return [folders] if len(folders) == 1 and not image_folders else []
 
 
 def read_image_folder(root: Path, options: ReadOptions) -> Stored:
@@ -86,21 +85,22 @@ def _by_part(paths: list[Path]) -> list[list[Path]]:
     return [*chosen[0], *chosen[1]] or [paths[:1]]
 
 
-def _lists_images(table: Path, label_column: str | int | None) -> bool:
-    """Whether the table says what this folder's images are. Other tables are mere notes."""
+def _image_list(file: Path) -> ImageList | None:
     try:
-        listed = find_image_list(table)
+        return find_image_list(file) if _suffix(file) in TABLE_SUFFIXES else None
     except GlyphmatchError as error:
-        _log.warning("Passed over %s: %s", table, error)
-        return False
-    if listed is None or (listed.label_column(label_column) is None and not part_named(table.name)):
-        return False
+        _log.warning("Passed over %s: %s", file, error)
+        return None
+
+
+def _checked(listed: ImageList, label_column: str | int | None) -> Path:
+    """A table that lies in a folder may be mere notes, such as who wrote each image."""
     if listed.label_is_assumed and label_column is None:
         raise GlyphmatchError(
-            f"{table} lists the images, but no column is named label; give that file itself to "
-            "use its labels, or move it away."
+            f"{listed.table} lists the images, but no column is named label; give that file "
+            "itself to use its labels, or move it away."
         )
-    return True
+    return listed.table
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -116,10 +116,6 @@ def _entries(folder: Path) -> list[Path]:
 
 def _suffix(file: Path) -> str:
     return Path(file.name.lower().removesuffix(".gz")).suffix
-
-
-def _suffix_is_text(file: Path) -> bool:
-    return _suffix(file) in TABLE_SUFFIXES
 
 
 def _may_be_data(file: Path) -> bool:
