@@ -4,7 +4,6 @@ Not named cuda.py, which would hide the package of that name from torch.
 """
 
 import argparse
-import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -26,9 +25,6 @@ _MOST_REPEATS = 50
 def main(argv: list[str]) -> int:
     options = _parse(argv)
     device = resolve_device(options.device)
-    if options.show_tiles:
-        logging.basicConfig()
-        logging.getLogger("glyphmatch").setLevel(logging.DEBUG)
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU (a rehearsal)"
     print(f"{card}, torch {torch.__version__}; best times, with the data on the device")
     train, test = mnist(options.data_dir)
@@ -55,7 +51,6 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument("--queries", type=int, default=10_000)
     parser.add_argument("--seconds", type=float, default=0.5, help="to spend on each timing")
-    parser.add_argument("--show-tiles", action="store_true", help="log the time of each tile")
     return parser.parse_args(argv)
 
 

@@ -4,20 +4,19 @@ Going through the route's own calls gives the specialisations that a real search
 """
 
 import re
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from glyphmatch.search.cuda import KernelError, memory
+from glyphmatch.search.cuda import memory
 from glyphmatch.search.cuda.tiles import tiles_for_card
 
 triton = pytest.importorskip("triton")
 route = pytest.importorskip("glyphmatch.search.cuda.route")
 
 # sm_86 and sm_89 run sm_80's tiles, with the least shared memory.
-SHARED_BYTES = {80: 99 << 10, 90: 227 << 10}
+SHARED_BYTES = {75: 64 << 10, 80: 99 << 10, 90: 227 << 10}
 LARGE_K = route.LARGEST_SHORTLIST_K + 1
 
 
@@ -30,7 +29,7 @@ def compiled(monkeypatch):
     def compile_only(function, *arguments, warmup, **options):
         kernels[function.__name__] = run(function, *arguments, warmup=True, **options)
 
-    def search(card, metric, k, *, highest=255, rows=300, queries=200, width=784, tile=None):
+    def search(card, metric, k, *, highest=255, rows=300, queries=200, width=784):
         target = triton.backends.compiler.GPUTarget("cuda", card, 32)
         driver = SimpleNamespace(
             get_current_device=lambda: target,
@@ -39,7 +38,6 @@ def compiled(monkeypatch):
         )
         monkeypatch.setattr(triton.runtime.driver, "_active", driver)
         tiles = tiles_for_card(card // 10, 132)
-        tiles = replace(tiles, product=tile or tiles.product)
         monkeypatch.setattr(route, "tiles_for", lambda device: tiles)
         kernels.clear()
         references = torch.full((rows, width + -width % 64), highest, dtype=torch.uint8)
@@ -49,6 +47,7 @@ def compiled(monkeypatch):
 
     monkeypatch.setattr(triton.JITFunction, "run", compile_only)
     monkeypatch.setattr(memory, "free_bytes", lambda device: 1 << 32)
+    monkeypatch.setattr(route.TritonRoute, "_verify", lambda *variant: None)
     return search
 
 
@@ -70,16 +69,7 @@ def test_products_are_pipelined_on_integer_tensor_cores(card, product, metric, k
     assert k == LARGE_K or not spills(kernel)
 
 
-@pytest.mark.parametrize("tile", tiles_for_card(9, 132).rivals)
-@pytest.mark.parametrize("k", [1, 28])
-def test_rival_tiles_use_the_copy_engine(tile, k, compiled):
-    kernel = compiled(90, "l2", k, tile=tile)["_scan_products"]
-    assert has(kernel, "IGMMA") and has(kernel, "UTMALDG")
-    assert not spills(kernel)
-    assert kernel.metadata.shared * tile.programs_per_processor <= SHARED_BYTES[90]
-
-
-@pytest.mark.parametrize("card", SHARED_BYTES)
+@pytest.mark.parametrize("card", [80, 90])
 @pytest.mark.parametrize(
     ("metric", "k", "queries"), [("l1", 1, 200), ("l1", 28, 200), ("match", 1, 1)]
 )
@@ -97,6 +87,9 @@ def test_other_sizes_need_no_more_compiling(metric, compiled):
         assert compiled(90, metric, k, highest=k % 15, **sizes) == first
 
 
-def test_card_without_int8_products_raises_kernel_error(compiled):
-    with pytest.raises(KernelError):
-        compiled(75, "l2", 1)
+@pytest.mark.parametrize(("metric", "k"), [("l2", 1), ("match", 1), ("l1", LARGE_K)])
+def test_a_t4_compares_bytes_and_the_compiler_says_nothing(metric, k, compiled, capfd):
+    kernels = compiled(75, metric, k, highest=3)
+    assert "_scan_products" not in kernels
+    assert has(kernels["_scan_bytes"], "VABSDIFF4")
+    assert capfd.readouterr() == ("", "")

@@ -9,7 +9,7 @@ from glyphmatch import Index
 from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.search.cuda import memory
 
-pytestmark = pytest.mark.cuda
+pytestmark = [pytest.mark.cuda, pytest.mark.real_gpu]
 
 GPU = torch.device("cuda", 0)
 
@@ -36,7 +36,7 @@ def test_mnist_equals_the_cpu(metric, mnist, caplog):
     for k in 1, 28, 300:
         assert_same(index.search(queries, k), [part[:, :k] for part in expected])
     assert index.route == "triton"
-    assert not caplog.records  # A tile that lost its race by failing is logged.
+    assert not caplog.records
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -66,7 +66,7 @@ def test_warm_search_never_waits_for_the_gpu(metric):
 def test_rows_past_2_to_the_31_elements(metric):
     if memory.free_bytes(GPU) < 40 << 30:
         pytest.skip("needs 40 GB of free GPU memory")
-    # Also past 2**31 four-byte words, and enough pairs for the tiles to race.
+    # Also past 2**31 four-byte words.
     count, width = (1 << 23) + 1001, 1024
     references = torch.zeros((count, width), dtype=torch.uint8, device=GPU)
     last = drawn(700, width, metric)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ product_scan = pytest.importorskip("glyphmatch.search.cuda.product_scan")
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 DEVICE = torch.device("cpu") if INTERPRETED else torch.device("cuda", 0)
-pytestmark = [] if INTERPRETED else [pytest.mark.cuda]
+pytestmark = [] if INTERPRETED else [pytest.mark.cuda, pytest.mark.real_gpu]
 
 TINY = Tiles(
     processors=1,
@@ -31,6 +32,7 @@ TINY = Tiles(
     rescored_rows=2048,
 )
 HOPPER, AMPERE = tiles_for_card(9, 1), tiles_for_card(8, 1)
+VERIFY = route.TritonRoute._verify.__wrapped__
 
 
 @pytest.fixture(autouse=True)
@@ -46,6 +48,7 @@ def use_tiles(monkeypatch):
 
     monkeypatch.setattr(index_module, "choose_route", lambda *choice: route.TritonRoute)
     monkeypatch.setattr(index_module, "fall_back", refuse)
+    monkeypatch.setattr(route.TritonRoute, "_verify", lambda *variant: None)
     if INTERPRETED:
         monkeypatch.setattr(memory, "free_bytes", lambda device: 1 << 32)
         # It would spend a third of its time on overflow checks that it then ignores.
@@ -70,9 +73,13 @@ def takes_product(index):
     return isinstance(index._route._scan, product_scan.ProductScan)
 
 
+def has_products():
+    return route.tiles_for(DEVICE).product is not None
+
+
 def need_card_for(tile):
-    if tile != AMPERE.product and not INTERPRETED and not tiles_for(DEVICE).rivals:
-        pytest.skip("this tile is for compute capability 9")
+    if not INTERPRETED and tiles_for(DEVICE).product != tile:
+        pytest.skip("this tile is for other cards")
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -88,7 +95,7 @@ def test_nearest_across_tiles_with_ties(levels, metric):
     check(drawn(201, 6, levels), drawn(37, 6, levels), metric, 1)
 
 
-@pytest.mark.parametrize("tile", [AMPERE.product, HOPPER.product, *HOPPER.rivals])
+@pytest.mark.parametrize("tile", [AMPERE.product, HOPPER.product])
 @pytest.mark.parametrize("metric", ["l2", "match"])
 def test_full_size_tiles(metric, tile, use_tiles):
     need_card_for(tile)
@@ -104,7 +111,7 @@ def test_extreme_distances_at_the_widest_packed_rows(extra):
     black, white = np.zeros((3, width), np.uint8), np.full((3, width), 255, np.uint8)
     for references in black, white:
         index = check(references, np.concatenate([black, white]), "l2", 1)
-    assert index._route._scan.finds_nearest == (extra == 0)
+    assert index._route._scan.finds_nearest == (extra == 0 and has_products())
 
 
 @pytest.mark.parametrize("tuple_size", range(1, 9))
@@ -112,7 +119,7 @@ def test_match_for_every_tuple_size(tuple_size):
     references = drawn(50, 19, 1 << tuple_size)
     queries = np.concatenate([drawn(9, 19, 1 << tuple_size), drawn(3, 19), references[:2]])
     index = check(references, queries, "match", 1, 2)
-    assert takes_product(index) == (tuple_size <= 4)
+    assert takes_product(index) == (tuple_size <= 4 and has_products())
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -139,8 +146,12 @@ def test_lanes_longer_than_one_load(use_tiles):
 
 
 @pytest.mark.parametrize("metric", ["l2", "match"])
-def test_bytes_are_compared_where_features_do_not_fit(metric, monkeypatch):
-    monkeypatch.setattr(memory, "has_room", lambda size, device: False)
+@pytest.mark.parametrize("reason", ["no room for features", "a T4"])
+def test_bytes_are_compared_where_products_cannot_be(reason, metric, monkeypatch, use_tiles):
+    if reason == "a T4":
+        use_tiles(product=tiles_for_card(7, 1).product)
+    else:
+        monkeypatch.setattr(memory, "has_room", lambda size, device: False)
     levels = 256 if metric == "l2" else 4
     assert not takes_product(check(drawn(70, 21, levels), drawn(9, 21, levels), metric, 1, 4))
 
@@ -160,15 +171,26 @@ def test_search_shrinks_its_blocks_when_memory_has_gone(monkeypatch):
     assert_exact(index, references, queries, 2)
 
 
-def test_first_large_search_races_the_tiles_once(use_tiles, monkeypatch, caplog):
-    need_card_for(HOPPER.product)
-    use_tiles(rivals=HOPPER.rivals, race_from=1000)
-    monkeypatch.setattr(product_scan, "_winners", {})
-    with caplog.at_level("DEBUG", "glyphmatch"):
-        check(drawn(100, 9), drawn(9, 9), "l2", 1)
-        assert not caplog.records
-        check(drawn(100, 9), drawn(10, 9), "l2", 1, 1, 2, 3)
-    assert [record.levelname for record in caplog.records] == ["DEBUG", "DEBUG"]
+@pytest.mark.parametrize(
+    ("metric", "levels", "k"),
+    [("l2", 256, route.LARGEST_SHORTLIST_K + 1), ("match", 256, 1), ("match", 4, 1)],
+)
+def test_each_variant_is_verified_at_its_first_use(metric, levels, k, monkeypatch):
+    variants = []
+
+    def verify(*variant):
+        variants.append(variant)
+        VERIFY(*variant)
+
+    monkeypatch.setattr(route.TritonRoute, "_verify", staticmethod(cache(verify)))
+    index = check(drawn(260, 5, levels), drawn(2, 5, levels), metric, k, k)
+    assert [variant[2] for variant in variants] == [takes_product(index)]
+
+    kind = type(index._route._scan)
+    run = kind.run
+    monkeypatch.setattr(kind, "run", lambda *arguments: run(*arguments) + 1)
+    with pytest.raises(route.KernelError, match="differ"):
+        VERIFY(*variants[0])
 
 
 def test_kernel_that_fails_to_compile_raises_kernel_error(use_tiles):

@@ -50,12 +50,13 @@ def test_free_memory_counts_the_cache_and_the_limit(fraction, free, monkeypatch)
 def test_index_streams_once_it_outgrows_the_gpu(metric, backend, monkeypatch):
     rows = np.random.default_rng(0).integers(0, 4, (9000, 60), dtype=np.uint8)
     index = Index(rows[:1000], metric, GPU, backend=backend)
+    route = index.route
     monkeypatch.setattr(memory, "free_bytes", lambda device: 600_000)
     index.add(rows[1000:2000])
     assert index.references.is_cuda
     index.add(rows[2000:])
     for streamed in index, pickle.loads(pickle.dumps(index)):
         assert not streamed.references.is_cuda
-        assert streamed.route == ("triton" if backend == "auto" else "plain")
+        assert streamed.route == route
         for k in 1, 7:
             assert_exact(streamed, rows, rows[::200], k)

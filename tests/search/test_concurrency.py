@@ -18,6 +18,7 @@ REFERENCES, QUERIES = ROWS[100:], ROWS[:100]
 @pytest.fixture
 def set_threads(monkeypatch):
     monkeypatch.setattr(route, "_BYTES_COMPARED_WORTH_A_THREAD", 1)
+    monkeypatch.setattr(route, "_PAIRS_WORTH_SKETCHES", 0)
     before = torch.get_num_threads()
     yield torch.set_num_threads
     torch.set_num_threads(before)

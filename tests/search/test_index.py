@@ -6,9 +6,6 @@ import torch
 from search_cases import CASES, METRICS, assert_exact
 
 from glyphmatch import GlyphmatchError, Index
-from glyphmatch.search import selection
-from glyphmatch.search.cuda import KernelError
-from glyphmatch.search.plain import PlainRoute
 
 ROWS = np.arange(24, dtype=np.uint8).reshape(6, 4)
 
@@ -104,30 +101,3 @@ def test_the_callers_torch_modes_change_no_answer(metric, backend, device):
 def test_mistakes_are_named(mistake, words):
     with pytest.raises(GlyphmatchError, match=words):
         mistake()
-
-
-class _OffByOne(PlainRoute):
-    name = "off by one"
-
-    def nearest(self, queries, k):
-        return super().nearest(queries, k) + 1
-
-
-class _FailsLater(PlainRoute):
-    name = "fails later"
-
-    def nearest(self, queries, k):
-        if k == 2:
-            raise KernelError("no compiler")
-        return super().nearest(queries, k)
-
-
-@pytest.mark.parametrize(("route", "reason"), [(_OffByOne, "differ"), (_FailsLater, "no compiler")])
-def test_a_faulty_fast_route_gives_way_and_says_so(route, reason, monkeypatch, caplog):
-    monkeypatch.setattr(selection, "_fast_route", lambda device: route)
-    uncached = selection._fastest_sound_route.__wrapped__
-    monkeypatch.setattr(selection, "_fastest_sound_route", uncached)
-    index = Index(ROWS)
-    assert_exact(index, ROWS, ROWS, 2)
-    assert index.route == "plain"
-    assert reason in caplog.text

@@ -1,4 +1,4 @@
-"""The CPU route on inputs large and regular enough for its summaries to take part."""
+"""The CPU route on inputs large and regular enough for its sketches to take part."""
 
 import numpy as np
 import pytest
@@ -13,8 +13,9 @@ from glyphmatch.search.cpu.tiles import DIFFERENCES, SQUARES
 
 
 @pytest.fixture(autouse=True)
-def summaries_and_threads_at_once(monkeypatch):
-    monkeypatch.setattr(route, "_PAIRS_WORTH_SUMMARIES", 0)
+def sketches_and_threads_at_once(monkeypatch):
+    monkeypatch.setattr(route, "_PAIRS_WORTH_SKETCHES", 0)
+    monkeypatch.setattr(route, "_QUERIES_WORTH_SKETCHES", 0)
     monkeypatch.setattr(route, "_BYTES_COMPARED_WORTH_A_THREAD", 1)
 
 
@@ -25,29 +26,29 @@ def smooth_rows(rng, count, width, metric):
     return rows >> 6 if metric == "match" else rows
 
 
-def summarised_index(references, metric):
+def sketched_index(references, metric):
     index = Index(references, metric)
     assert index.route == "numba"
-    assert index._route._summaries is not None
+    assert index._route._sketches is not None
     return index
 
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
     ("width", "queries", "k"),
-    [(161, 70, 1), (400, 33, 28), (200, 2, 3), (230, 9, 700), (1601, 8, 2)],
+    [(161, 70, 1), (400, 33, 28), (200, 2, 3), (230, 9, 700), (1601, 8, 2), (784, 20, 3)],
 )
 def test_pruned_search_equals_brute_force(metric, width, queries, k):
     rows = smooth_rows(np.random.default_rng(width), 2403 + queries, width, metric)
     references = rows[queries:]
     references[1500:1600] = references[100:200]
     rows[0] = references[150]
-    assert_exact(summarised_index(references, metric), references, rows[:queries], k)
+    assert_exact(sketched_index(references, metric), references, rows[:queries], k)
 
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("kind", ["noise", "equal", "blank", "extremes", "one column"])
-def test_references_that_no_summary_suits(metric, kind):
+def test_references_that_no_sketch_suits(metric, kind):
     rng = np.random.default_rng(1)
     rows = rng.integers(0, 256, (2140, 190), dtype=np.uint8)
     references = {
@@ -57,23 +58,23 @@ def test_references_that_no_summary_suits(metric, kind):
         "extremes": np.repeat(rows[:, :1] // 128 * 255, 190, axis=1),
         "one column": rows * (np.arange(190) == 5).astype(np.uint8),
     }[kind]
-    assert_exact(summarised_index(references, metric), references, rows[:40], 4)
+    assert_exact(sketched_index(references, metric), references, rows[:40], 4)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_additions_unlike_the_rows_that_summaries_were_fitted_on(metric):
+def test_additions_unlike_the_rows_that_sketches_were_fitted_on(metric):
     rng = np.random.default_rng(2)
     parts = [smooth_rows(rng, 2100, 170, metric), smooth_rows(rng, 305, 170, "l2")]
     parts.append(smooth_rows(rng, 2000, 170, metric))
     queries = np.concatenate([part[:12] ^ 1 for part in parts])
-    index = summarised_index(parts[0], metric)
+    index = sketched_index(parts[0], metric)
     for count in (2, 3):
         index.add(parts[count - 1])
         assert_exact(index, np.concatenate(parts[:count]), queries, 6)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-def test_a_lost_bet_is_searched_again(metric, monkeypatch):
+def test_a_failed_speculation_is_searched_again(metric, monkeypatch):
     rng = np.random.default_rng(3)
     references = rng.integers(0, 256, (4096, 24), dtype=np.uint8)
     # All near neighbours of the blank queries lie in the chunk that is scanned first.
@@ -81,9 +82,9 @@ def test_a_lost_bet_is_searched_again(metric, monkeypatch):
     queries = np.concatenate([np.zeros((3, 24), np.uint8), references[-20:]])
     again, search_block = [], block.search_block
 
-    def spy(snapshot, queries, *arguments, bet):
+    def spy(snapshot, queries, *arguments, speculate):
         again.append(len(queries))
-        return search_block(snapshot, queries, *arguments, bet=bet)
+        return search_block(snapshot, queries, *arguments, speculate=speculate)
 
     monkeypatch.setattr(block, "search_block", spy)
     with torch_threads(1):
@@ -93,26 +94,44 @@ def test_a_lost_bet_is_searched_again(metric, monkeypatch):
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("seed", range(4))
-def test_summaries_are_never_farther_apart_than_their_bound(metric, seed):
+def test_sketches_are_never_farther_apart_than_their_bound(metric, seed):
     rng = np.random.default_rng(seed)
     width = int(rng.integers(160, 900))
     rows = np.zeros((300, width + -width % 64), np.uint8)
     rows[:, :width] = smooth_rows(rng, 300, width, metric) >> 2 * seed
     operation = SQUARES if metric == "l2" else DIFFERENCES
-    method = Folding(width) if metric == "match" else Projection(operation, rows, width)
+    method = Folding(3, rows, width) if metric == "match" else Projection(operation, rows, width)
     # Pairs a step apart test the margin, and the extremes test the clipping.
     rows[1::2, :width] = rows[::2, :width] ^ (rng.random((150, width)) < 0.02)
     rows[0], rows[2, :width] = 0, 255
-    summaries = np.zeros((300, method.size), np.uint8)
-    method.write(rows, summaries)
+    sketches = np.zeros((300, method.size), np.uint8)
+    method.write(rows, sketches)
 
     def distances(points):
         values, order = brute_force(points, points[:40], metric, len(points))
         values = np.take_along_axis(values, order.argsort(axis=1), axis=1)
         return np.sqrt(values) if metric == "l2" else values
 
-    assert distances(summaries).max() > 0
-    assert (distances(summaries) <= distances(rows) * method.gain + method.margin).all()
+    assert distances(sketches).max() > 0
+    assert (distances(sketches) <= distances(rows) * method.gain + method.margin).all()
+
+
+def test_far_rows_whose_narrow_sums_wrap_lose_no_neighbour():
+    rng = np.random.default_rng(4)
+    rows = smooth_rows(rng, 2440, 1600, "l2") // 8 + 112
+    rows[::61] = rng.integers(0, 2, (40, 1)) * 255 ^ rng.integers(0, 4, (40, 1600))
+    assert_exact(sketched_index(rows[130:], "l2"), rows[130:], rows[[0, 61, 122, *range(1, 9)]], 25)
+
+
+def test_a_small_job_makes_no_sketches_but_many_small_ones_do(monkeypatch):
+    monkeypatch.undo()
+    rows = np.zeros((60_000, 160), np.uint8)
+    index = Index(rows)
+    index.search(rows[:32])
+    assert index._route._sketches is None
+    for _ in range(15):
+        index.search(rows[:1])
+    assert index._route._sketches is not None
 
 
 @pytest.mark.parametrize("seed", range(60))

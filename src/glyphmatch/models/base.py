@@ -26,6 +26,7 @@ from glyphmatch.models.expectations import (
 )
 from glyphmatch.models.features import FeatureScale
 from glyphmatch.search.index import Progress
+from glyphmatch.search.selection import choose_device
 
 # What a model has learnt makes sense only under the values that all other options had at the time.
 _ADJUSTABLE = ("k", "weights", "batch_size", "algorithm", "leaf_size", "n_jobs")
@@ -136,6 +137,9 @@ class Classifier(Estimator, ABC):
         values, y = fitted._gather(X, y, needs_labels=True)
         if len(values) == 0:
             raise GlyphmatchError("There are no training images.")
+        fitted.device_ = choose_device(
+            self.device, values.numel(), getattr(self, "backend", "auto")
+        )
         labels = inputs.as_labels(y, len(values))
         inputs.check_no_label_column(inputs.as_images(values), labels)
         fitted.classes_, targets = np.unique(labels, return_inverse=True)

@@ -14,7 +14,6 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from glyphmatch._utils.atomic import write_atomically
-from glyphmatch._utils.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.framing import NORMALISATION, Framing
 from glyphmatch.imaging.scale import PixelScale
@@ -22,6 +21,7 @@ from glyphmatch.models.base import Classifier
 from glyphmatch.models.expectations import Expectations
 from glyphmatch.models.features import FeatureScale
 from glyphmatch.models.presets import CLASSIFIERS, classifier_class
+from glyphmatch.search.selection import choose_device
 
 FORMAT_VERSION = 2
 
@@ -86,7 +86,7 @@ def classifier_from_state(
     if class_type == "S":
         classes = [name.encode("latin-1") for name in classes]
     model.classes_ = np.array(classes, dtype=class_type)
-    model.device_ = resolve_device(device)
+    model.device_ = choose_device(device, max(value.numel() for value in tensors.values()))
     model._settle_options()
     model.image_shape_ = tuple(description["image_shape"])
     scale = description["scale"]

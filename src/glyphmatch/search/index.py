@@ -10,18 +10,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from glyphmatch._utils.devices import resolve_device
 from glyphmatch._utils.tensors import GrowingTensor, as_tensor, copy_rows, new_zeros, value_range
 from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
 from glyphmatch.search import keys
-from glyphmatch.search.cuda import KernelError
 from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.cuda.streaming import StreamingRoute
 from glyphmatch.search.floats.distances import Distance
 from glyphmatch.search.floats.search import FloatSearch
-from glyphmatch.search.route import MAX_WIDTH, METRICS, Route, padded_width
-from glyphmatch.search.selection import BACKENDS, choose_route, fall_back
+from glyphmatch.search.route import MAX_WIDTH, METRICS, KernelError, Route, padded_width
+from glyphmatch.search.selection import BACKENDS, choose_device, choose_route, fall_back
 
 ALL_METRICS = (*METRICS, "cosine", "minkowski")
 # Squares of larger values could overflow a float64.
@@ -67,8 +65,8 @@ class Index:
         if self.p != 2 and metric != "minkowski":
             raise GlyphmatchError(f'p={p} needs metric="minkowski", not {metric!r}.')
         self.backend = check_choice("backend", backend, BACKENDS)
-        self.device = resolve_device(device)
         rows = _as_rows(references, "references")
+        self.device = choose_device(device, rows.numel(), self.backend)
         self.width = rows.shape[1]
         if 0 in rows.shape:
             raise GlyphmatchError("An index needs at least one reference row and one column.")

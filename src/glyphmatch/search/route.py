@@ -11,6 +11,10 @@ ROW_ALIGNMENT = 64
 MAX_WIDTH = 32_768
 
 
+class KernelError(RuntimeError):
+    """A kernel did not compile, start or verify. The plain route can still answer."""
+
+
 def padded_width(width: int) -> int:
     """Rows are padded with zeros to whole cache lines, which changes no distance."""
     return width + -width % ROW_ALIGNMENT

@@ -1,40 +1,66 @@
-"""The one place that decides which route a search takes."""
+"""The one place that decides which device and which route a search takes."""
 
 import logging
+from contextlib import suppress
 from functools import cache
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from glyphmatch._utils.tensors import new_zeros
+from glyphmatch._utils.devices import resolve_device
+from glyphmatch.errors import GlyphmatchError
+from glyphmatch.search.cuda.memory import storage_device
 from glyphmatch.search.plain import PlainRoute
 from glyphmatch.search.route import Route
+from glyphmatch.search.verification import hard_rows
 
 BACKENDS = ("auto", "plain")
+
+# Starting CUDA and Triton takes seconds, in which the CPU route has searched smaller sets.
+_VALUES_WORTH_A_GPU = {"auto": 1 << 28, "plain": 1 << 22}
 
 _log = logging.getLogger(__name__)
 
 
+def choose_device(device: str | torch.device, values: int, backend: str = "auto") -> torch.device:
+    """The named device. "auto" is a GPU only if that works, and should be faster for a search of
+    references with so many values in all."""
+    is_large = values >= _VALUES_WORTH_A_GPU["plain" if backend == "plain" else "auto"]
+    if str(device) == "auto" and is_large:
+        with suppress(GlyphmatchError):
+            gpu = resolve_device("cuda")
+            has_room = storage_device(values, gpu) == gpu
+            if has_room and (backend == "plain" or not _fast_route_error("l2", gpu)):
+                return gpu
+    return resolve_device(device)
+
+
+@cache
 def choose_route(metric: str, device: torch.device, backend: str) -> type[Route]:
-    return PlainRoute if backend == "plain" else _fastest_sound_route(metric, device)
+    if backend == "plain":
+        return PlainRoute
+    if error := _fast_route_error(metric, device):
+        return fall_back(metric, device, error)
+    return _fast_route(device)
 
 
-def fall_back(metric: str, device: torch.device, error: Exception) -> type[Route]:
+def fall_back(metric: str, device: torch.device, error: Exception | str) -> type[Route]:
     """Say why the fast route is not used, and give the one that is."""
-    reason = str(error).strip().partition("\n")[0] or type(error).__name__
+    reason = str(error).strip().partition("\n")[0]
     _log.warning("Using the plain route for %s on %s: %s", metric, device, reason)
     return PlainRoute
 
 
 @cache
-def _fastest_sound_route(metric: str, device: torch.device) -> type[Route]:
+def _fast_route_error(metric: str, device: torch.device) -> str | None:
+    """Run the commonest kernels, each of which verifies itself."""
     try:
-        route = _fast_route(device)
-        _compare_with_plain(route, metric, device)
+        rows = hard_rows(200, 64, 3 if metric == "match" else 255).to(device)
+        route = _fast_route(device)(metric, rows, rows.shape[1])
+        for k in (1, 5):
+            route.nearest(rows, k)
     except Exception as error:  # A missing or failing compiler can raise anything.
-        return fall_back(metric, device, error)
-    return route
+        return str(error) or type(error).__name__
+    return None
 
 
 def _fast_route(device: torch.device) -> type[Route]:
@@ -45,28 +71,3 @@ def _fast_route(device: torch.device) -> type[Route]:
     from glyphmatch.search.cpu.route import NumbaRoute
 
     return NumbaRoute
-
-
-def _compare_with_plain(route: type[Route], metric: str, device: torch.device) -> None:
-    # A GPU needs many more rows before each of its programs runs through several tiles.
-    count, width, queries = (40_000, 320, 150) if device.type == "cuda" else (300, 64, 37)
-    rows = _hard_rows(metric, count, width).to(device)
-    fast, plain = route(metric, rows[:-3], width), PlainRoute(metric, rows[:-3], width)
-    expected = plain.nearest(rows[-queries:], 5)
-    for batch, k in ((queries, 1), (queries, 5), (1, 5)):
-        if not torch.equal(fast.nearest(rows[-batch:], k), expected[-batch:, :k]):
-            raise ArithmeticError(f"the {route.name} route's answers differ from it")
-
-
-def _hard_rows(metric: str, count: int, width: int) -> Tensor:
-    """Repeated rows, and the values on which 8-bit multiplication saturates or changes sign."""
-    values = np.array([0, 1, 2, 3] if metric == "match" else [0, 1, 127, 128, 254, 255], np.uint8)
-    rows = new_zeros((count, width), torch.uint8, torch.device("cpu"))
-    drawn = rows.numpy()
-    drawn[:] = values[
-        np.random.default_rng(0).integers(len(values), size=rows.shape, dtype=np.uint8)
-    ]
-    drawn[-6:-1] = drawn[:5]
-    drawn[7] = drawn[-1] = values[-1]
-    drawn[8] = drawn[-2] = 0
-    return rows

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from glyphmatch._utils.threads import blocks
 from glyphmatch.search.cpu import layout
+from glyphmatch.search.cpu.candidates import CHUNK, new_workspace
 from glyphmatch.search.cpu.layout import Bytes, Rows
 from glyphmatch.search.cpu.lower_bounds import LowerBounds
 from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
-from glyphmatch.search.cpu.sieve import CHUNK, new_sieve
 
 _BYTES_COMPARED_BETWEEN_INTERRUPTS = 5 * 10**9
 
@@ -24,8 +24,8 @@ class Snapshot:
     operation: int
     width: int
     rows: Rows
-    summaries: LowerBounds | None
-    summary_rows: Rows
+    sketches: LowerBounds | None
+    sketch_rows: Rows
 
 
 def search_block(
@@ -34,24 +34,28 @@ def search_block(
     chunks: NDArray[np.int64],
     k: int,
     stop: Event,
-    bet: bool = True,
+    speculate: bool = True,
 ) -> NDArray[np.int64]:
     """The k smallest keys within these chunks of references, in order."""
     rows = layout.query_rows(references.operation, queries, references.width)
     bound = Bound(references.rows, rows, 0.0, 0.0)
-    if references.summaries:
-        bound = references.summaries.bound(references.summary_rows, queries)
-    scan, lists, sieve = scanner(references.operation), new_shortlists(len(queries), k), new_sieve()
-    plan = stages(len(chunks), k) if bet else [(len(chunks), k)]
+    if references.sketches:
+        bound = references.sketches.bound(references.sketch_rows, queries)
+    scan, lists, work = (
+        scanner(references.operation),
+        new_shortlists(len(queries), k),
+        new_workspace(),
+    )
+    plan = stages(len(chunks), k) if speculate else [(len(chunks), k)]
     run_length = max(1, _BYTES_COMPARED_BETWEEN_INTERRUPTS // (queries.size * CHUNK))
     start = 0
     for end, keep in plan:
         for run in blocks(end - start, run_length):
             if stop.is_set():
                 return lists.keys[:, :k]
-            scan(references.rows, rows, bound, chunks[start:end][run], lists, keep, sieve)
+            scan(references.rows, rows, bound, chunks[start:end][run], lists, keep, work)
         start = end
     best = np.sort(lists.keys[:, :k])
     if len(plan) > 1 and (short := lists.lengths < k).any():
-        best[short] = search_block(references, queries[short], chunks, k, stop, bet=False)
+        best[short] = search_block(references, queries[short], chunks, k, stop, speculate=False)
     return best

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from glyphmatch._utils.jit import kernel
 from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
+from glyphmatch.search.cpu.vectors import QUERY_OFFSET
 
 Bytes = NDArray[np.uint8]
 
@@ -22,7 +23,7 @@ class Rows(NamedTuple):
     data: Bytes
     """Padded bytes, or for match one bit plane after another. Readable a vector past the end."""
     terms: NDArray[np.int32]
-    """For SQUARES, each row's own share of the squared distance."""
+    """For SQUARES, each row's own term of the squared distance."""
     panels: Bytes
     """For queries, `data` again with PANEL rows interleaved; or none."""
     words: int
@@ -39,9 +40,9 @@ def bit_planes(rows: Bytes, planes: int, width: int, out: Bytes) -> None:
         part[:] = np.packbits(used & (1 << plane)).reshape(part.shape)
 
 
-# The CPU multiplies unsigned by signed bytes, so queries are stored as q - 128, and
-# |q - r|^2 = sum(q * q) + sum(r * (r - 256)) - 2 * sum((q - 128) * r).
-QUERY_SHIFT, REFERENCE_SHIFT = 0, 256
+# With queries stored as q - offset,
+# |q - r|^2 = sum(q * q) + sum(r * (r - 2 * offset)) - 2 * sum((q - offset) * r).
+QUERY_SHIFT, REFERENCE_SHIFT = 0, 2 * QUERY_OFFSET
 
 
 @kernel
@@ -63,7 +64,7 @@ def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
     if operation > 0:
         bit_planes(queries, operation, width, data[:count])
     elif operation == SQUARES:
-        np.bitwise_xor(queries, 128, out=data[:count])
+        np.bitwise_xor(queries, QUERY_OFFSET, out=data[:count])
         square_terms(queries, QUERY_SHIFT, terms)
     else:
         data[:count] = queries

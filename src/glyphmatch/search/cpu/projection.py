@@ -1,10 +1,10 @@
-"""Summaries for L1 and L2.
+"""Sketches for L1 and L2.
 
-A summary is `clip((W x - low) >> shift, 0, 255)` for an integer matrix W. If W stretches no
+A sketch is `clip((W x - low) >> shift, 0, top)` for an integer matrix W. If W stretches no
 difference by more than a factor s in the metric's norm, then, because the shift moves each entry
 by less than 1 and clipping only draws entries together,
 
-    |summary(x) - summary(y)|  <=  |x - y| * s / 2**shift  +  |(1, ..., 1)|.
+    |sketch(x) - sketch(y)|  <=  |x - y| * s / 2**shift  +  |(1, ..., 1)|.
 
 That holds for any W. Fitting W to the data only decides how much the bound prunes.
 """
@@ -21,26 +21,35 @@ from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, Bytes, Rows
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, distance, tile, tile_height
+from glyphmatch.search.cpu.tiles import NARROW_RANGE, PANEL, SQUARES, distance, tile, tile_height
+from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS, QUERY_OFFSET
 
 _SAMPLE_ROWS = 2048
 _RANGE_ROWS = 256
 _HEIGHT = tile_height(SQUARES)
-# A byte spans this many standard deviations of a typical entry.
-_SPREADS_PER_BYTE = 7
+# The levels span this many standard deviations of a typical entry.
+_SPREADS_SPANNED = 7
+# Narrow sums wrap at this many times the mean squared distance between sketches, or more.
+_WRAPPING_HEADROOM = 3
 
 
 class Projection:
     @one_thread()
     def __init__(self, operation: int, references: Bytes, width: int) -> None:
-        self.size = 32 if width < 400 else 64 if width < 1600 else 128
+        middling = 96 if operation == SQUARES and width >= 700 else 64
+        self.size = 32 if width < 400 else middling if width < 1600 else 128
+        is_narrow = operation == SQUARES and HAS_NARROW_PRODUCTS
+        self._top = 127 if is_narrow else 255
+        spread = (self._top + 1) / _SPREADS_SPANNED
+        if is_narrow:
+            spread = min(spread, sqrt(NARROW_RANGE / _WRAPPING_HEADROOM / (2 * self.size)))
         rng = np.random.default_rng(0)
         picks = rng.choice(len(references), min(_SAMPLE_ROWS, len(references) // 8), replace=False)
         sample = torch.from_numpy(references[picks, :width].astype(np.float32))
         fit = _principal_directions if operation == SQUARES else _column_groups
         with torch.autocast("cpu", enabled=False):
             directions = fit(sample - sample.mean(dim=0), self.size, rng)
-            weights, self._shift, self._lows = _fit_to_bytes(directions, sample)
+            weights, self._shift, self._lows = _quantise(directions, sample, spread, self._top)
         if operation == SQUARES:
             stretch = sqrt(float(torch.linalg.eigvalsh(weights @ weights.T)[-1]))
             self.margin = sqrt(self.size)
@@ -49,20 +58,26 @@ class Projection:
         # The excess is far above float64's error in the eigenvalue and in the scan's limits.
         self.gain = stretch / 2**self._shift * (1 + 1e-6)
 
-        signed = aligned_zeros((self.size, references.shape[1]))
-        signed.view(np.int8)[:, :width] = weights.numpy()
+        # Laid out as queries of value weight + 128.
+        stored = aligned_zeros((self.size, references.shape[1]))
+        stored[:, :width] = (weights.numpy() + 128).astype(np.uint8) ^ QUERY_OFFSET
         words = layout.word_count(SQUARES, width)
-        panels = layout.interleave(SQUARES, signed, words)
-        self._weights = Rows(signed, np.zeros(self.size, np.int32), panels, words)
+        panels = layout.interleave(SQUARES, stored, words)
+        self._weights = Rows(stored, np.zeros(self.size, np.int32), panels, words)
 
     def write(self, rows: Bytes, out: Bytes) -> None:
-        source = Rows(rows, np.zeros(len(rows), np.int32), NO_PANELS, self._weights.words)
-        _summarise(source, self._weights, self._lows, self._shift, out)
+        terms = np.zeros(len(rows), np.int32)
+        if QUERY_OFFSET == 0:  # The 128 added to each weight must then be taken off again.
+            terms = 256 * rows.sum(axis=1, dtype=np.int32)
+        source = Rows(rows, terms, NO_PANELS, self._weights.words)
+        _project(source, self._weights, self._lows, self._shift, self._top, out)
 
 
 @kernel
-def _summarise(rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, out: Bytes) -> None:
-    # With no terms, a tile's "distance" is -2 times the product.
+def _project(
+    rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, top: int, out: Bytes
+) -> None:
+    # With these terms, a tile's "distance" is -2 times the product.
     products = np.empty(_HEIGHT * PANEL, np.int32)
     tiled = len(out) - len(out) % _HEIGHT
     for first in range(0, len(out), _HEIGHT):
@@ -79,7 +94,7 @@ def _summarise(rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, o
                     entry = np.uint64(base + lane)
                     product = -products[np.uint64(row * PANEL + lane)] >> 1
                     level = (product - lows[entry]) >> shift
-                    out[np.uint64(first + row), entry] = min(max(level, 0), 255)
+                    out[np.uint64(first + row), entry] = min(max(level, 0), top)
 
 
 def _passes(sample: Tensor) -> int:
@@ -110,15 +125,17 @@ def _column_groups(centred: Tensor, count: int, rng: np.random.Generator) -> Ten
     return groups
 
 
-def _fit_to_bytes(directions: Tensor, sample: Tensor) -> tuple[Tensor, int, NDArray[np.int32]]:
-    """(W, shift, low) that spread the sample's projections over 0-255, clipping a few."""
+def _quantise(
+    directions: Tensor, sample: Tensor, spread: float, top: int
+) -> tuple[Tensor, int, NDArray[np.int32]]:
+    """(W, shift, low) that give the sample's entries a standard deviation of `spread` levels."""
     projected = sample[:_RANGE_ROWS] @ directions.T
-    step = max(float(projected.std(dim=0, correction=0).mean()) * _SPREADS_PER_BYTE / 256, 0.25)
+    step = max(float(projected.std(dim=0, correction=0).mean()) / spread, 0.25)
     # Products must stay within the 31 bits that a tile's doubled sum leaves them.
     largest = min(
         127 / float(directions.abs().max()), 2**29 / 255 / float(directions.abs().sum(dim=1).max())
     )
     shift = max(0, int(np.floor(np.log2(largest * step))))
     factor = min(2**shift / step, largest)
-    lows = torch.maximum(projected.mean(dim=0) - 128 * step, projected.amin(dim=0)) * factor
+    lows = torch.maximum(projected.mean(dim=0) - top / 2 * step, projected.amin(dim=0)) * factor
     return (directions * factor).round().double(), shift, lows.int().numpy()

@@ -1,6 +1,6 @@
-"""Shares a search among threads, and decides when summaries are worth making."""
+"""Shares a search among threads, and decides when sketches are worth making."""
 
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from threading import Event, Lock
 
 import numpy as np
@@ -10,20 +10,23 @@ from torch import Tensor
 
 from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.search.cpu.block import Snapshot, search_block
+from glyphmatch.search.cpu.candidates import CHUNK
 from glyphmatch.search.cpu.layout import Bytes
 from glyphmatch.search.cpu.lower_bounds import FEWEST_REFERENCES, NARROWEST_ROWS, LowerBounds
 from glyphmatch.search.cpu.references import ReferenceLayout
-from glyphmatch.search.cpu.sieve import CHUNK
 from glyphmatch.search.cpu.tiles import DIFFERENCES, PANEL, SQUARES
-from glyphmatch.search.route import Route
+from glyphmatch.search.route import KernelError, Route
+from glyphmatch.search.verification import compare_with_plain, hard_rows
 
 # Queries of one block share each reference that is fetched, but must stay in cache themselves.
 _BYTES_PER_QUERY_BLOCK = 2 << 20
 _BYTES_COMPARED_WORTH_A_THREAD = 10**8
-# Summaries are made once this many pairs have been asked for, as they then repay their cost...
-_PAIRS_WORTH_SUMMARIES = 10**7
-# ...or at once with this many references, where even single queries soon do.
-_REFERENCES_WORTH_SUMMARIES = 30_000
+# Sketches cost about as much as this many queries, plus this many pairs to fit. They are made
+# once as much has been spent without them, so a small job never pays for them.
+_QUERIES_WORTH_SKETCHES = 128
+_PAIRS_WORTH_SKETCHES = 5 * 10**6
+# A scan for fewer queries is bound by memory, and takes as long as one for this many.
+_LEAST_QUERIES_CHARGED = 16
 
 
 class NumbaRoute(Route):
@@ -31,8 +34,8 @@ class NumbaRoute(Route):
 
     def __init__(self, metric: str, references: Tensor, width: int) -> None:
         self._layout = ReferenceLayout({"l2": SQUARES, "l1": DIFFERENCES}.get(metric, 1), width)
-        self._summaries: LowerBounds | None = None
-        self._pairs_asked = 0
+        self._sketches: LowerBounds | None = None
+        self._queries_asked = 0
         self._preparing = Lock()
         super().__init__(metric, references, width)
 
@@ -46,10 +49,31 @@ class NumbaRoute(Route):
         return 4 * torch.get_num_threads() * self._block_size(k)
 
     def nearest(self, queries: Tensor, k: int) -> Tensor:
+        try:
+            with self._preparing:
+                self._queries_asked += max(len(queries), _LEAST_QUERIES_CHARGED)
+                prepared = self._prepare(queries.numpy())
+            self._verify(self.metric, prepared.operation, prepared.sketches is not None)
+        except MemoryError:
+            raise
+        except Exception as error:  # A failing compiler can raise anything.
+            raise KernelError(str(error) or type(error).__name__) from error
+        return self._search(prepared, queries, k)
+
+    @staticmethod
+    @cache
+    def _verify(metric: str, operation: int, with_sketches: bool) -> None:
+        count, width = (1003, 192) if with_sketches else (299, 64)
+        rows = hard_rows(count, width, (1 << operation) - 1 if operation > 0 else 255)
+        route = NumbaRoute(metric, rows, width)
+        if with_sketches:
+            route._sketches = LowerBounds(operation, rows.numpy(), width)
+        search = partial(route._search, route._prepare(rows.numpy()))
+        for queries, k in ((37, 2), (1, 1)):
+            compare_with_plain(search, metric, rows, queries, k)
+
+    def _search(self, prepared: Snapshot, queries: Tensor, k: int) -> Tensor:
         rows = queries.numpy()
-        with self._preparing:
-            self._pairs_asked += len(rows) * len(self.references)
-            prepared = self._prepare(rows)
         query_blocks, parts = self._share_out(prepared, len(rows), k)
         order = _scattered(-(-len(prepared.rows.data) // CHUNK))
         keys = np.empty((len(rows), parts, k), np.int64)
@@ -72,20 +96,20 @@ class NumbaRoute(Route):
         if self.metric == "match":
             planes = int(new_rows.max(initial=0)).bit_length()
             if planes > self._layout.operation:
-                self._layout, self._summaries = ReferenceLayout(planes, self.width), None
+                self._layout, self._sketches = ReferenceLayout(planes, self.width), None
         operation, rows = self._layout.operation, self._layout.of(references)
-        if self._needs_new_summaries():
-            self._summaries = LowerBounds(operation, references, self.width)
-        summary_rows = self._summaries.of_references(references) if self._summaries else rows
-        return Snapshot(operation, self.width, rows, self._summaries, summary_rows)
+        if self._needs_new_sketches():
+            self._sketches = LowerBounds(operation, references, self.width)
+        sketch_rows = self._sketches.of_references(references) if self._sketches else rows
+        return Snapshot(operation, self.width, rows, self._sketches, sketch_rows)
 
-    def _needs_new_summaries(self) -> bool:
+    def _needs_new_sketches(self) -> bool:
         count = len(self.references)
-        if self._summaries:
-            return count >= 2 * self._summaries.fitted_on
+        if self._sketches:
+            return count >= 2 * self._sketches.fitted_on
         if count < FEWEST_REFERENCES or self.width < NARROWEST_ROWS:
             return False
-        return count >= _REFERENCES_WORTH_SUMMARIES or self._pairs_asked >= _PAIRS_WORTH_SUMMARIES
+        return (self._queries_asked - _QUERIES_WORTH_SKETCHES) * count >= _PAIRS_WORTH_SKETCHES
 
     def _block_size(self, k: int) -> int:
         per_query = self.references.shape[1] + 2 * k
@@ -93,7 +117,7 @@ class NumbaRoute(Route):
 
     def _share_out(self, prepared: Snapshot, queries: int, k: int) -> tuple[list[slice], int]:
         """Blocks of queries, and into how many parts to cut the references for each."""
-        work = max(queries, 8) * prepared.summary_rows.data.size
+        work = max(queries, 8) * prepared.sketch_rows.data.size
         threads = max(1, min(torch.get_num_threads(), work // _BYTES_COMPARED_WORTH_A_THREAD))
         rounds = -(-queries // (threads * self._block_size(k)))
         size = -(-queries // (threads * rounds * PANEL)) * PANEL

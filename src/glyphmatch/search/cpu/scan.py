@@ -1,4 +1,4 @@
-"""The scan: sift each chunk of references for each panel of queries, and keep the survivors."""
+"""Filter and refine: a lower bound picks candidates, whose full distances are then computed."""
 
 from collections.abc import Callable
 from functools import cache
@@ -9,29 +9,30 @@ from numpy import uint64
 from numpy.typing import NDArray
 
 from glyphmatch._utils.jit import lean_kernel
-from glyphmatch.search.cpu.layout import Rows
-from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
-from glyphmatch.search.cpu.sieve import (
+from glyphmatch.search.cpu.candidates import (
     CHUNK,
     IDLE_LANE,
     NO_LIMIT,
     TOO_MANY,
-    Sieve,
-    guess_limits,
+    Workspace,
     list_marked,
     list_untiled,
+    mark_sketch_tiles,
     mark_tiles,
-    measure_survivors,
+    measure_candidates,
+    set_first_limits,
 )
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, tile_height
+from glyphmatch.search.cpu.layout import Rows
+from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
+from glyphmatch.search.cpu.tiles import PANEL, SQUARES, sketch_operation, tile_height
 from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
 
-# After the bound fails it rests, for twice as many steps each time up to this many.
-_LONGEST_REST = 31
+# A bound that leaves too many is skipped, for twice as many steps each time up to this many.
+_LONGEST_BACKOFF = 31
 
 
 class Bound(NamedTuple):
-    """Summaries are at most `gain * distance + margin` apart. A gain of 0 means no summaries."""
+    """Sketches are at most `gain * distance + margin` apart. A gain of 0 means no sketches."""
 
     references: Rows
     queries: Rows
@@ -42,9 +43,10 @@ class Bound(NamedTuple):
 @cache
 def scanner(operation: int) -> Callable[..., None]:
     """The scan, compiled for one operation."""
-    height = tile_height(operation)
-    # With more survivors of the bound, whole tiles are cheaper than single distances.
-    most_survivors = CHUNK * PANEL // (32 if operation > 0 else 10)
+    sketching = sketch_operation(operation)
+    height, sketch_height = tile_height(operation), tile_height(sketching)
+    # With more candidates of the bound, whole tiles are cheaper than single distances.
+    most_candidates = CHUNK * PANEL // (32 if operation > 0 else 10)
 
     @lean_kernel
     def scan(
@@ -54,36 +56,43 @@ def scanner(operation: int) -> Callable[..., None]:
         chunks: NDArray[np.int64],
         lists: Shortlists,
         keep: int,
-        sieve: Sieve,
+        work: Workspace,
     ) -> None:
-        rest = rest_left = 0
+        left, right = bound.references, bound.queries
+        backoff = skipping = 0
         for chunk in chunks:
             first = chunk * CHUNK
             for base in range(0, len(lists.keys), PANEL):
                 # A panel's queries all get their first limits in the same step.
                 has_limits = lists.worst_keys[base] != NO_KEY
-                rest_left -= 1
-                by_summary = bound.gain > 0 and has_limits and rest_left < 0
-                while True:
-                    _set_limits(sieve, lists, base, first)
-                    left, right, most = references, queries, CHUNK * PANEL
-                    if by_summary:
-                        left, right, most = bound.references, bound.queries, most_survivors
-                        _widen_limits(sieve, bound, operation == SQUARES)
-                    tiled = mark_tiles(operation, height, left, first, right, base, sieve)
+                skipping -= 1
+                found = TOO_MANY
+                if bound.gain > 0 and has_limits and skipping < 0:
+                    _set_limits(work, lists, base, first)
+                    _widen_limits(work, bound, operation == SQUARES)
+                    tiled = mark_sketch_tiles(
+                        sketching, sketch_height, left, first, right, base, work
+                    )
+                    found = list_marked(work, tiled, most_candidates)
+                    if found == TOO_MANY:
+                        backoff = skipping = min(2 * backoff + 1, _LONGEST_BACKOFF)
+                    else:
+                        backoff = 0
+                        found = list_untiled(
+                            sketching, left, first, right, base, work, tiled, found
+                        )
+                        measure_candidates(operation, references, first, queries, base, work, found)
+                if found == TOO_MANY:
+                    _set_limits(work, lists, base, first)
+                    tiled = mark_tiles(operation, height, references, first, queries, base, work)
                     if not has_limits and 2 * keep <= tiled:
-                        guess_limits(sieve, tiled, keep)
-                        _adopt_limits(sieve, lists, base)
-                    found = list_marked(sieve, tiled, most)
-                    if found != TOO_MANY:
-                        break
-                    by_summary = False
-                    rest = rest_left = min(2 * rest + 1, _LONGEST_REST)
-                found = list_untiled(operation, left, first, right, base, sieve, tiled, found)
-                if by_summary:
-                    rest = 0
-                    measure_survivors(operation, references, first, queries, base, sieve, found)
-                _keep(lists, keep, base, first, sieve, found)
+                        set_first_limits(work, tiled, keep)
+                        _adopt_limits(work, lists, base)
+                    found = list_marked(work, tiled, CHUNK * PANEL)
+                    found = list_untiled(
+                        operation, references, first, queries, base, work, tiled, found
+                    )
+                _keep(lists, keep, base, first, work, found)
         for query in range(len(lists.keys)):
             if lists.lengths[query] > keep:
                 cut(lists, query, keep)
@@ -92,39 +101,39 @@ def scanner(operation: int) -> Callable[..., None]:
 
 
 @lean_kernel
-def _set_limits(sieve: Sieve, lists: Shortlists, base: int, first: int) -> None:
+def _set_limits(work: Workspace, lists: Shortlists, base: int, first: int) -> None:
     for lane in range(PANEL):
-        sieve.limits[lane] = IDLE_LANE
+        work.limits[lane] = IDLE_LANE
     for lane in range(min(PANEL, len(lists.keys) - base)):
         worst = lists.worst_keys[uint64(base + lane)]
         # An equal distance only counts from an earlier row.
-        sieve.limits[lane] = (worst >> ROW_BITS) - (first > worst & ROW_MASK)
+        work.limits[lane] = (worst >> ROW_BITS) - (first > worst & ROW_MASK)
 
 
 @lean_kernel
-def _widen_limits(sieve: Sieve, bound: Bound, squared: bool) -> None:
-    """Turn limits on distances into limits on the summaries' distances."""
+def _widen_limits(work: Workspace, bound: Bound, squared: bool) -> None:
+    """Turn limits on distances into limits on the sketches' distances."""
     for lane in range(PANEL):
-        limit = float(max(sieve.limits[lane], 0))
+        limit = float(max(work.limits[lane], 0))
         reach = (np.sqrt(limit) if squared else limit) * bound.gain + bound.margin
         widened = np.int32(min(reach * reach if squared else reach, NO_LIMIT))
-        sieve.limits[lane] = widened if sieve.limits[lane] >= 0 else IDLE_LANE
+        work.limits[lane] = widened if work.limits[lane] >= 0 else IDLE_LANE
 
 
 @lean_kernel
-def _adopt_limits(sieve: Sieve, lists: Shortlists, base: int) -> None:
+def _adopt_limits(work: Workspace, lists: Shortlists, base: int) -> None:
     for lane in range(min(PANEL, len(lists.keys) - base)):
-        lists.worst_keys[base + lane] = np.int64(sieve.limits[lane]) << ROW_BITS | ROW_MASK
+        lists.worst_keys[base + lane] = np.int64(work.limits[lane]) << ROW_BITS | ROW_MASK
 
 
 @lean_kernel
-def _keep(lists: Shortlists, keep: int, base: int, first: int, sieve: Sieve, found: int) -> None:
+def _keep(lists: Shortlists, keep: int, base: int, first: int, work: Workspace, found: int) -> None:
     keys, lengths, worst_keys = lists
     full = capacity(keep)
     for at in range(found):
-        place = sieve.survivors[at]
+        place = work.candidates[at]
         query = base + place % PANEL
-        key = np.int64(sieve.distances[uint64(place)]) << ROW_BITS | first + place // PANEL
+        key = np.int64(work.distances[uint64(place)]) << ROW_BITS | first + place // PANEL
         length = lengths[uint64(query)]
         keys[uint64(query), uint64(length)] = key
         length += key < worst_keys[uint64(query)]

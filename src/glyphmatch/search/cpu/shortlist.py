@@ -35,12 +35,13 @@ def stages(chunks: int, k: int) -> list[tuple[int, int]]:
     """(chunks scanned by the end of a stage, keys to keep during it).
 
     A part of the references rarely holds much more than its share of the k nearest, so early
-    stages keep fewer and have tighter limits. Where that bet fails, a list ends short of k.
+    stages keep fewer and have tighter limits. Where this speculation fails, a list ends short of k
+    and its query is searched again.
     """
     plan = []
     for end in sorted({chunks // part for part in (128, 32, 8, 4, 2)} - {0}):
         share = end / chunks
-        keep = ceil(k * share + 3.5 * sqrt(k * share * (1 - share)) + 2)
+        keep = ceil(k * share + 2.5 * sqrt(k * share * (1 - share)) + 1.5)
         if keep < k:
             plan.append((end, keep))
     return [*plan, (chunks, k)]

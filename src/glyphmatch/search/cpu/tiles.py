@@ -13,7 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from glyphmatch.search.cpu import vectors
-from glyphmatch.search.cpu.vectors import I8, I32, I64, VECTOR_BYTES, Builder, Value
+from glyphmatch.search.cpu.vectors import I8, I16, I32, I64, VECTOR_BYTES, Builder, Value
 
 SQUARES, DIFFERENCES = -2, -1
 
@@ -21,16 +21,23 @@ SQUARES, DIFFERENCES = -2, -1
 PANEL = VECTOR_BYTES // 2
 # Every tile's height divides this.
 TILED_ROWS = 8
+# Twice a sum of products that is known modulo 2**16 is known modulo this.
+NARROW_RANGE = 1 << 17
 
 
 def word_bytes(operation: int) -> int:
-    return 8 if operation == DIFFERENCES else 4
+    return 8 if operation == DIFFERENCES and not vectors.HAS_ARM_DOT else 4
 
 
 def tile_height(operation: int) -> int:
     """References per tile: as many as leave every running sum in a register."""
-    height = 8 if VECTOR_BYTES == 64 else 4
-    return height // 2 if operation == DIFFERENCES or operation > 4 else height
+    height = 8 if VECTOR_BYTES == 64 or vectors.HAS_ARM_DOT else 4
+    return height // 2 if word_bytes(operation) == 8 or operation > 4 else height
+
+
+def sketch_operation(operation: int) -> int:
+    """Two-bit codes mostly differ in one bit, so their parity tells nearly as much."""
+    return 1 if operation == 2 else operation
 
 
 class _RowReader:
@@ -82,15 +89,18 @@ def _accumulate(
 ) -> None:
     """Add one vector of words, given for each plane, to the sum that `total` points at."""
     sums = builder.load(total)
+    is_narrow = sums.type.element.width < 32
     if operation == SQUARES:
-        sums = vectors.add_products(builder, sums, reference[0], query[0])
+        add = vectors.add_narrow_products if is_narrow else vectors.add_products
+        sums = add(builder, sums, reference[0], query[0])
     elif operation == DIFFERENCES:
         sums = vectors.add_differences(builder, sums, reference[0], query[0])
     else:
         unequal = builder.xor(reference[0], query[0])
         for left, right in zip(reference[1:], query[1:], strict=True):
             unequal = builder.or_(unequal, builder.xor(left, right))
-        sums = vectors.add_set_bits(builder, sums, unequal)
+        add = vectors.add_narrow_set_bits if is_narrow else vectors.add_set_bits
+        sums = add(builder, sums, unequal)
     builder.store(sums, total)
 
 
@@ -107,15 +117,20 @@ def _emit_tile(
     first: Value,
     queries: _RowReader,
     panel: Value,
+    of_sketches: bool = False,
 ) -> list[Value]:
-    """For each reference of the tile, a vector of its distances to the panel's queries."""
+    """For each reference of the tile, a vector of its distances to the panel's queries.
+
+    Between sketches, narrow sums may wrap. That only lowers a distance, which is still a bound.
+    """
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
+    running = vectors.vector_of(_narrowest_sum(operation)) if of_sketches else vector
     numbers = [builder.add(first, I64(step)) for step in range(tile_height(operation))]
     rows = [references.row(number, word_type) for number in numbers]
     lanes = queries.panel(panel, word_type)
     parts = range(0, PANEL, vector.count)
-    totals = [[cgutils.alloca_once_value(builder, vector(None)) for _ in parts] for _ in rows]
+    totals = [[cgutils.alloca_once_value(builder, running(None)) for _ in parts] for _ in rows]
     with cgutils.for_range(builder, references.words) as loop:
         offsets = _plane_offsets(builder, operation, references.words, loop.index)
         starts = [builder.gep(lanes, [builder.mul(offset, I64(PANEL))]) for offset in offsets]
@@ -128,15 +143,28 @@ def _emit_tile(
             for total, query in zip(row_totals, query_parts, strict=True):
                 _accumulate(builder, operation, total, reference, query)
 
+    def finished(total: Value) -> Value:
+        sums = builder.load(total)
+        return sums if running == vector else vectors.widen(builder, sums)
+
     distance_vector = ir.VectorType(I32, PANEL)
-    sums = [vectors.join(builder, [builder.load(total) for total in row]) for row in totals]
+    sums = [vectors.join(builder, [finished(total) for total in row]) for row in totals]
     if operation != SQUARES:
         return [builder.trunc(row, distance_vector) if word_type == I64 else row for row in sums]
     query_terms = _load(
         builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), distance_vector
     )
     terms = [vectors.broadcast(builder, builder.load(references.term(n)), PANEL) for n in numbers]
-    return [_squared_distance(builder, *row, query_terms) for row in zip(sums, terms, strict=True)]
+    found = [_squared_distance(builder, *row, query_terms) for row in zip(sums, terms, strict=True)]
+    if running == vector:
+        return found
+    return [builder.and_(row, vectors.filled(distance_vector, NARROW_RANGE - 1)) for row in found]
+
+
+def _narrowest_sum(operation: int) -> Any:
+    if operation == SQUARES and vectors.HAS_NARROW_PRODUCTS:
+        return I16
+    return I8 if operation > 0 and not vectors.HAS_POPCOUNT else _word_type(operation)
 
 
 def _emit_distance(
@@ -212,27 +240,56 @@ def tile(
     return types.void(operation, references, types.int64, queries, types.int64, out), generate
 
 
+def _emit_marks(
+    builder: Builder, rows: list[Value], limits: Value, marks: Value, first: Value
+) -> None:
+    """Write a bit for each distance in these rows, from row `first` on: is it within its limit?"""
+    limit, bits = _load(builder, limits, I64(0), rows[0].type), ir.IntType(PANEL)
+    marks = builder.bitcast(marks, bits.as_pointer())
+    for step, row in enumerate(rows):
+        within = builder.bitcast(builder.icmp_signed("<=", row, limit), bits)
+        _store(builder, marks, builder.add(first, I64(step)), within)
+
+
 @_intrinsic
 def mark(typing: Any, distances: Any, limits: Any, marks: Any, first: Any) -> Any:
-    """Write a bit for each distance in TILED_ROWS rows from `first` on: is it within its limit?"""
+    """Mark the stored distances of TILED_ROWS rows."""
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
         distances, limits, marks = (
             _data(context, builder, signature, arguments, n) for n in range(3)
         )
-        vector, bits = ir.VectorType(I32, PANEL), ir.IntType(PANEL)
-        limit, marks = (
-            _load(builder, limits, I64(0), vector),
-            builder.bitcast(marks, bits.as_pointer()),
-        )
-        for step in range(TILED_ROWS):
-            row = builder.add(arguments[3], I64(step))
-            found = _load(builder, distances, builder.mul(row, I64(PANEL)), vector)
-            _store(
-                builder, marks, row, builder.bitcast(builder.icmp_signed("<=", found, limit), bits)
-            )
+        start = builder.gep(distances, [builder.mul(arguments[3], I64(PANEL))])
+        vector = ir.VectorType(I32, PANEL)
+        rows = [_load(builder, start, I64(step * PANEL), vector) for step in range(TILED_ROWS)]
+        _emit_marks(builder, rows, limits, marks, arguments[3])
 
     return types.void(distances, limits, marks, types.int64), generate
+
+
+@_intrinsic
+def mark_sketch_tile(
+    typing: Any,
+    operation: Any,
+    references: Any,
+    first: Any,
+    queries: Any,
+    panel: Any,
+    limits: Any,
+    marks: Any,
+    row: Any,
+) -> Any:
+    """Mark a tile of distances between sketches from `row` of the marks on, and store none."""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
+        operands = _operands(context, builder, signature, arguments)
+        limits, marks = (_data(context, builder, signature, arguments, n) for n in (5, 6))
+        rows = _emit_tile(builder, *operands, of_sketches=True)
+        _emit_marks(builder, rows, limits, marks, arguments[7])
+
+    number = types.int64
+    kinds = operation, references, number, queries, number, limits, marks, number
+    return types.void(*kinds), generate
 
 
 @_intrinsic

@@ -4,6 +4,7 @@ LLVM does not find the byte dot product or the byte distance sum in plain loops,
 named here. Where a CPU lacks one, portable IR stands in.
 """
 
+import re
 from typing import Any
 
 from llvmlite import ir
@@ -15,11 +16,21 @@ Value = Any
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+_, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
+_FEATURES = _FEATURE_LIST.split(",")
 VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
-HAS_BYTE_DOT = {64: "+avx512vnni", 32: "+avxvnni"}.get(VECTOR_BYTES) in _FEATURES
-HAS_POPCOUNT = "+avx512vpopcntdq" in _FEATURES
+_HAS_X86_DOT = {64: "+avx512vnni", 32: "+avxvnni"}.get(VECTOR_BYTES) in _FEATURES
+HAS_POPCOUNT = "+avx512vpopcntdq" in _FEATURES or VECTOR_BYTES == 16
+# On macOS, LLVM may give the CPU's name and no features.
+HAS_ARM_DOT = "+dotprod" in _FEATURES or bool(
+    re.fullmatch(r"apple-(m\d+|a1[3-9])", _CPU_NAME) and "-dotprod" not in _FEATURES
+)
+# x86 multiplies unsigned by signed bytes, so queries are stored less this. ARM needs no offset.
+QUERY_OFFSET = 0 if HAS_ARM_DOT else 128
+# Without a dot product, x86 multiplies bytes fastest if one side has only 7 bits.
+HAS_NARROW_PRODUCTS = VECTOR_BYTES > 16 and not _HAS_X86_DOT
 
+_MULTIPLY_BYTES = {64: "llvm.x86.avx512.pmaddubs.w.512", 32: "llvm.x86.avx2.pmadd.ub.sw"}
 _MULTIPLY_PAIRS = {64: "llvm.x86.avx512.pmaddw.d.512", 32: "llvm.x86.avx2.pmadd.wd"}
 _SUM_DIFFERENCES = {64: "llvm.x86.avx512.psad.bw.512", 32: "llvm.x86.avx2.psad.bw"}
 
@@ -59,15 +70,17 @@ def join(builder: Builder, parts: list[Value]) -> Value:
     return parts[0]
 
 
-def add_products(builder: Builder, sums: Value, unsigned: Value, signed: Value) -> Value:
-    """To each 32-bit lane, add the four products of its unsigned and signed bytes."""
-    if HAS_BYTE_DOT:
+def add_products(builder: Builder, sums: Value, reference: Value, query: Value) -> Value:
+    """To each 32-bit lane, add the four products of its bytes. See `QUERY_OFFSET`."""
+    if HAS_ARM_DOT:
+        return _arm_dot(builder, sums, reference, query)
+    if _HAS_X86_DOT:
         name = f"llvm.x86.avx512.vpdpbusd.{VECTOR_BYTES * 8}"
-        return call(builder, name, sums.type, sums, unsigned, signed)
+        return call(builder, name, sums.type, sums, reference, query)
     # Widened to 16 bits first, because x86's byte multiply-add saturates.
     halves = vector_of(I16)
     left, right, eight = (
-        *(builder.bitcast(v, halves) for v in (unsigned, signed)),
+        *(builder.bitcast(v, halves) for v in (reference, query)),
         filled(halves, 8),
     )
     low = builder.and_(left, filled(halves, 255)), builder.ashr(builder.shl(right, eight), eight)
@@ -78,10 +91,13 @@ def add_products(builder: Builder, sums: Value, unsigned: Value, signed: Value) 
 
 
 def add_differences(builder: Builder, sums: Value, left: Value, right: Value) -> Value:
-    """To each 64-bit lane, add the absolute differences of its eight bytes."""
+    """To each lane, add the absolute differences of its bytes: four on ARM, otherwise eight."""
     left, right = (builder.bitcast(vector, vector_of(I8)) for vector in (left, right))
     if name := _SUM_DIFFERENCES.get(VECTOR_BYTES):
         return builder.add(sums, call(builder, name, sums.type, left, right))
+    if HAS_ARM_DOT:
+        gaps = call(builder, "llvm.aarch64.neon.uabd.v16i8", left.type, left, right)
+        return _arm_dot(builder, sums, gaps, filled(gaps.type, 1))
     larger = builder.icmp_unsigned(">", left, right)
     gaps = builder.select(larger, builder.sub(left, right), builder.sub(right, left))
     for wider in (I16, I32, I64):
@@ -91,13 +107,41 @@ def add_differences(builder: Builder, sums: Value, left: Value, right: Value) ->
 
 def add_set_bits(builder: Builder, sums: Value, bits: Value) -> Value:
     """To each 32-bit lane, add its number of set bits."""
-    if HAS_POPCOUNT or VECTOR_BYTES == 16:
-        return builder.add(sums, call(builder, f"llvm.ctpop.{name_of(bits.type)}", bits.type, bits))
-    octets = vector_of(I8)
-    counts = call(builder, f"llvm.ctpop.{name_of(octets)}", octets, builder.bitcast(bits, octets))
-    name = {64: "llvm.x86.avx512.pmaddubs.w.512", 32: "llvm.x86.avx2.pmadd.ub.sw"}[VECTOR_BYTES]
-    pairs = call(builder, name, vector_of(I16), counts, filled(octets, 1))
-    return builder.add(sums, _multiply_pairs(builder, pairs, filled(pairs.type, 1)))
+    if HAS_POPCOUNT:
+        return builder.add(sums, _count_bits(builder, bits))
+    return builder.add(sums, widen(builder, _count_bits(builder, _cast(builder, bits, I8))))
+
+
+def add_narrow_products(builder: Builder, sums: Value, reference: Value, query: Value) -> Value:
+    """Like `add_products` for references below 128, into 16-bit lanes that may wrap."""
+    operands = _cast(builder, reference, I8), _cast(builder, query, I8)
+    return builder.add(sums, call(builder, _MULTIPLY_BYTES[VECTOR_BYTES], sums.type, *operands))
+
+
+def add_narrow_set_bits(builder: Builder, sums: Value, bits: Value) -> Value:
+    """Like `add_set_bits`, into 8-bit lanes that may wrap."""
+    return builder.add(sums, _count_bits(builder, _cast(builder, bits, I8)))
+
+
+def widen(builder: Builder, sums: Value) -> Value:
+    """Add up unsigned 8-bit or signed 16-bit lanes within each 32-bit lane."""
+    if sums.type.element == I8:
+        ones = filled(sums.type, 1)
+        sums = call(builder, _MULTIPLY_BYTES[VECTOR_BYTES], vector_of(I16), sums, ones)
+    return _multiply_pairs(builder, sums, filled(sums.type, 1))
+
+
+def _cast(builder: Builder, vector: Value, element: Any) -> Value:
+    return builder.bitcast(vector, vector_of(element))
+
+
+def _count_bits(builder: Builder, bits: Value) -> Value:
+    return call(builder, f"llvm.ctpop.{name_of(bits.type)}", bits.type, bits)
+
+
+def _arm_dot(builder: Builder, sums: Value, left: Value, right: Value) -> Value:
+    left, right = _cast(builder, left, I8), _cast(builder, right, I8)
+    return call(builder, "llvm.aarch64.neon.udot.v4i32.v16i8", sums.type, sums, left, right)
 
 
 def _multiply_pairs(builder: Builder, left: Value, right: Value) -> Value:

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-decorators
-"""Any metric, four bytes at a time, straight from the stored rows. L1 has no faster way."""
+"""Any metric, four bytes at a time, from the stored rows. L1 has no faster way, nor has a T4."""
 
 import torch
 import triton
@@ -29,9 +29,13 @@ class ByteScan(scan.Scan):
     def finds_nearest(self) -> bool:
         return self.metric != "l2"
 
+    def typical_batch(self, queries: int) -> int:
+        most_few = self.tiles.most_few_queries
+        return most_few + 21 if queries > most_few else most_few - 1
+
     def run(self, queries: Tensor, block: Tensor, start: int, group: int) -> Tensor:
-        many, few = self.tiles.many_bytes, self.tiles.few_bytes
-        tile = many if len(queries) > many.queries // 4 else few
+        tiles = self.tiles
+        tile = tiles.many_bytes if len(queries) > tiles.most_few_queries else tiles.few_bytes
         query_tiles = scan.parts(len(queries), tile.queries)
         words = queries.view(torch.int32)
         # Transposed, so that threads read side by side. What the padding gives is never stored.

@@ -3,18 +3,15 @@
 
 from functools import partial
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
-from triton.tools.tensor_descriptor import TensorDescriptor
 
 from glyphmatch._utils.tensors import GrowingTensor
 from glyphmatch.search.cuda import scan
 from glyphmatch.search.cuda.features import int8_features
 from glyphmatch.search.cuda.language import NEAREST, OPTIONS, as_keys, keep_least_keys, loop
-from glyphmatch.search.cuda.race import fastest_tile
-from glyphmatch.search.cuda.tiles import ProductTile, Tiles
+from glyphmatch.search.cuda.tiles import Tiles
 
 # A score is a distance less the query's term. A column adds at most this to one for L2.
 _COLUMN_SCORE = 128**2 + 2 * 127 * 128
@@ -27,8 +24,6 @@ _PLACE_BITS = tl.constexpr(5)
 _PLACES = tl.constexpr(1 << _PLACE_BITS.value)
 
 WIDEST_FOR_NEAREST_L2 = _NO_SCORE.value // _PLACES.value // _COLUMN_SCORE
-
-_winners: dict[tuple[torch.device, Tiles, str, int], ProductTile] = {}
 
 
 class ProductScan(scan.Scan):
@@ -56,34 +51,18 @@ class ProductScan(scan.Scan):
 
     def run(self, queries: Tensor, block: Tensor, start: int, group: int) -> Tensor:
         rows = slice(start, start + len(block))
-        references = self._features.rows[rows], self._terms.rows[rows]
-        launch = partial(self._launch, *self._encode(queries, are_queries=True), *references, group)
-        tiles = self.tiles
-        # Where every distance is written out, selecting takes most of the time.
-        if not tiles.rivals or group == 1 or len(queries) * len(block) < tiles.race_from:
-            return launch(tiles.product)
-        kind = (queries.device, tiles, self.metric, group)
-        if kind not in _winners:
-            _winners[kind] = fastest_tile(launch, tiles.product, tiles.rivals)
-        return launch(_winners[kind])
-
-    def _launch(
-        self,
-        queries: Tensor,
-        query_terms: Tensor,
-        references: Tensor,
-        reference_terms: Tensor,
-        group: int,
-        tile: ProductTile,
-    ) -> Tensor:
+        references, reference_terms = self._features.rows[rows], self._terms.rows[rows]
+        queries, query_terms = self._encode(queries, are_queries=True)
+        tile = self.tiles.product
+        assert tile is not None
         query_count, count = len(queries), len(references)
         out = scan.new_output(queries, count, group)
         tile_count = scan.parts(query_count, tile.queries) * scan.parts(count, tile.rows)
         programs = min(tile_count, self.tiles.processors * tile.programs_per_processor)
         _scan_products[(programs,)](
-            _operand(queries, tile.queries, tile),
+            queries,
             query_terms,
-            _operand(references, tile.rows, tile),
+            references,
             reference_terms,
             out,
             query_count,
@@ -95,18 +74,11 @@ class ProductScan(scan.Scan):
             QUERIES=tile.queries,
             ROWS=tile.rows,
             COLUMNS=tile.columns,
-            COPY_ENGINE=tile.copy_engine,
             num_warps=tile.warps,
             num_stages=tile.stages,
             **OPTIONS,
         )
         return out
-
-
-def _operand(features: Tensor, rows: int, tile: ProductTile) -> object:
-    if tile.copy_engine:
-        return TensorDescriptor.from_tensor(features, [rows, tile.columns])
-    return features
 
 
 @triton.jit(do_not_specialize=["query_count", "count"])
@@ -125,7 +97,6 @@ def _scan_products(
     QUERIES: tl.constexpr,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
-    COPY_ENGINE: tl.constexpr,
 ) -> None:
     # Programs that run together share references, so these are read from memory once.
     query_tiles = tl.cdiv(query_count, QUERIES)
@@ -137,18 +108,13 @@ def _scan_products(
     for tile in loop(tl.program_id(0), tile_count, tl.num_programs(0), flatten=True):
         first_query = tile % query_tiles * QUERIES
         first_row = tile // query_tiles * ROWS
-        if not COPY_ENGINE:
-            lefts, has_left = _row_starts(queries, first_query, query_count, columns, QUERIES)
-            rights, has_right = _row_starts(references, first_row, count, columns, ROWS)
+        lefts, has_left = _row_starts(queries, first_query, query_count, columns, QUERIES)
+        rights, has_right = _row_starts(references, first_row, count, columns, ROWS)
         products = tl.zeros((QUERIES, ROWS), tl.int32)
         for step in loop(steps):
-            if COPY_ENGINE:
-                left = queries.load([first_query, step * COLUMNS])
-                right = references.load([first_row, step * COLUMNS])
-            else:
-                column = step * COLUMNS + tl.arange(0, COLUMNS)[None, :]
-                left = tl.load(lefts + column, has_left, 0)
-                right = tl.load(rights + column, has_right, 0)
+            column = step * COLUMNS + tl.arange(0, COLUMNS)[None, :]
+            left = tl.load(lefts + column, has_left, 0)
+            right = tl.load(rights + column, has_right, 0)
             products = tl.dot(left, tl.trans(right), products, out_dtype=tl.int32)
 
         ending += tl.num_programs(0)

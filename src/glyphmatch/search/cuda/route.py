@@ -1,19 +1,21 @@
 """The Triton route: which scan to run, over which blocks, and how to select from it."""
 
 from contextlib import suppress
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
 from glyphmatch.search import keys
-from glyphmatch.search.cuda import KernelError, memory
+from glyphmatch.search.cuda import memory
 from glyphmatch.search.cuda.byte_scan import ByteScan
 from glyphmatch.search.cuda.features import feature_width
 from glyphmatch.search.cuda.product_scan import ProductScan
 from glyphmatch.search.cuda.scan import GROUP, NEAREST, Scan
 from glyphmatch.search.cuda.shortlist import nearest_from_minima
 from glyphmatch.search.cuda.tiles import tiles_for
-from glyphmatch.search.route import Route
+from glyphmatch.search.route import KernelError, Route
+from glyphmatch.search.verification import compare_with_plain, hard_rows
 
 # Above this, scoring k groups again costs more than selecting from whole blocks of distances.
 LARGEST_SHORTLIST_K = 256
@@ -34,7 +36,7 @@ class TritonRoute(Route):
     """Fused kernels on the references' GPU. A search queues its work and does not wait for it.
 
     Raises:
-        KernelError: a kernel does not compile or start on this card.
+        KernelError: a kernel does not compile, start or verify on this card.
     """
 
     name = "triton"
@@ -66,7 +68,7 @@ class TritonRoute(Route):
         try:
             with torch.cuda.device(queries.get_device()):
                 return self._nearest_in_free_memory(queries, k)
-        except torch.OutOfMemoryError:
+        except (torch.OutOfMemoryError, KernelError):
             raise
         except Exception as error:  # A failing compiler can raise anything.
             raise KernelError(f"{type(error).__name__}: {error}") from error
@@ -74,7 +76,7 @@ class TritonRoute(Route):
     def _scan_for(self, references: Tensor) -> Scan:
         scan, held = self._scan, len(self.references)
         product = scan if isinstance(scan, ProductScan) else None
-        if self.metric == "l1" or (held and product is None):
+        if self.metric == "l1" or not self._tiles.product or (held and product is None):
             return scan
         levels = product.levels if product else 1
         if self.metric == "match":
@@ -100,6 +102,28 @@ class TritonRoute(Route):
         group = GROUP if k <= LARGEST_SHORTLIST_K else 1
         if k == 1 and scan.finds_nearest:
             group = NEAREST
+        is_product, batch = isinstance(scan, ProductScan), scan.typical_batch(len(queries))
+        self._verify(self.metric, references.device, is_product, group, batch)
+        return self._search(references, scan, group, queries, k)
+
+    @staticmethod
+    @cache
+    def _verify(
+        metric: str, device: torch.device, is_product: bool, group: int, batch: int
+    ) -> None:
+        # With this many rows, each program on a GPU runs through several tiles.
+        count, width = (39_997, 320) if device.type == "cuda" else (199, 64)
+        has_levels = is_product and metric == "match"
+        rows = hard_rows(count, width, 3 if has_levels else 255).to(device)
+        route = TritonRoute(metric, rows[:0], width)
+        if is_product:
+            route._scan = ProductScan(metric, width, route._tiles, rows, 3 if has_levels else 1)
+        search = partial(route._search, rows, route._scan, group)
+        compare_with_plain(search, metric, rows, batch, 1 if group == NEAREST else 5)
+
+    def _search(
+        self, references: Tensor, scan: Scan, group: int, queries: Tensor, k: int
+    ) -> Tensor:
         step = self._rows_per_block(len(queries), group)
         best = self._nearest_in_block(scan, queries, references[:step], 0, k, group)
         for start in range(step, len(references), step):

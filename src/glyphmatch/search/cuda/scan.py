@@ -30,6 +30,10 @@ class Scan(ABC):
     def finds_nearest(self) -> bool:
         """Whether `NEAREST` works: it needs a distance and a few bits to fit one int32."""
 
+    def typical_batch(self, queries: int) -> int:
+        """A small number of queries for which the same kernel is compiled as for so many."""
+        return 150
+
     @abstractmethod
     def run(self, queries: Tensor, block: Tensor, start: int, group: int) -> Tensor:
         """Scan `block`, the references from row `start` on.

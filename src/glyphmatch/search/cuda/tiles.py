@@ -1,6 +1,6 @@
 """How the kernels cut up their work, and what they need to know of the card."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import torch
@@ -18,7 +18,6 @@ class ProductTile:
     # Triton waits for each step of an integer product, so one program multiplies while another
     # loads or selects.
     programs_per_processor: int = 2
-    copy_engine: bool = False  # Load through tensor descriptors, on compute capability 9.
 
 
 @dataclass(frozen=True)
@@ -35,10 +34,8 @@ class Tiles:
     """The sizes for one card. Tests shrink them, so that small inputs take every path."""
 
     processors: int
-    product: ProductTile
-    # Tried against `product` by the first search of `race_from` pairs.
-    rivals: tuple[ProductTile, ...] = ()
-    race_from: int = 1 << 28
+    # Triton compiles int8 products only for compute capability 8 and above.
+    product: ProductTile | None
     many_bytes: ByteTile = ByteTile(queries=512, warps=4)
     few_bytes: ByteTile = ByteTile(queries=32, warps=1)
     feature_rows: int = 8
@@ -46,13 +43,14 @@ class Tiles:
     lanes: int = 128
     rescored_rows: int = 64
 
+    @property
+    def most_few_queries(self) -> int:
+        return self.many_bytes.queries // 4
+
 
 def tiles_for_card(major_version: int, processors: int) -> Tiles:
-    if major_version != 9:
-        return Tiles(processors, ProductTile(columns=64))
-    copying = ProductTile(copy_engine=True)
-    wide = replace(copying, rows=256, warps=8, stages=4, programs_per_processor=1)
-    return Tiles(processors, ProductTile(), rivals=(copying, wide))
+    product = ProductTile(columns=128 if major_version == 9 else 64)
+    return Tiles(processors, product if major_version >= 8 else None)
 
 
 @cache

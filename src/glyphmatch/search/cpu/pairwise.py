@@ -1,0 +1,50 @@
+"""All squared distances within a small set of rows, for kernels that build on them."""
+
+import numpy as np
+from numpy import uint64
+from numpy.typing import NDArray
+
+from glyphmatch._utils.jit import kernel
+from glyphmatch.search.cpu.layout import QUERY_SHIFT, REFERENCE_SHIFT, Bytes, Rows, square_terms
+from glyphmatch.search.cpu.tiles import PANEL, SQUARES, tile, tile_height
+from glyphmatch.search.cpu.vectors import QUERY_OFFSET
+
+_HEIGHT = tile_height(SQUARES)
+_OFFSETS = np.uint32(QUERY_OFFSET * 0x01010101)
+
+
+@kernel
+def pairwise_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np.int32]:
+    """Exact, between `rows[chosen]`. Entries past `len(chosen)` on either side are padding."""
+    count, width = len(chosen), rows.shape[1]
+    lanes, words = count + -count % PANEL, (width + 3) // 4
+    data = np.zeros((count + -count % _HEIGHT, 4 * words), np.uint8)
+    for row in range(count):
+        source, target = rows[chosen[row]], data[row]
+        for column in range(width):
+            target[column] = source[column]
+    terms, query_terms = np.zeros(lanes, np.int32), np.zeros(lanes, np.int32)
+    square_terms(data, REFERENCE_SHIFT, terms)
+    square_terms(data, QUERY_SHIFT, query_terms)
+
+    out, found = np.empty((lanes, lanes), np.int32), np.empty(_HEIGHT * PANEL, np.int32)
+    panel = np.zeros((1, 4 * words * PANEL), np.uint8)
+    data_words, panel_words = data.view(np.uint32), panel.view(np.uint32)[0]
+    references = Rows(data, terms, panel, words)
+    for base in range(0, count, PANEL):
+        for lane in range(min(PANEL, count - base)):
+            for word in range(words):
+                panel_words[uint64(word * PANEL + lane)] = (
+                    data_words[uint64(base + lane), uint64(word)] ^ _OFFSETS
+                )
+        queries = Rows(data, query_terms[base:], panel, words)
+        # The rows before this panel get their distances to it by symmetry.
+        for first in range(base, count, _HEIGHT):
+            tile(SQUARES, references, first, queries, 0, found)
+            for row in range(_HEIGHT):
+                for lane in range(PANEL):
+                    out[uint64(first + row), uint64(base + lane)] = found[row * PANEL + lane]
+            for lane in range(PANEL if first >= base + PANEL else 0):
+                for row in range(_HEIGHT):
+                    out[uint64(base + lane), uint64(first + row)] = found[row * PANEL + lane]
+    return out
