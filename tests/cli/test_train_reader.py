@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from glyphmatch import load
+from glyphmatch import load, read
 from glyphmatch.cli.main import main
 from glyphmatch.data.named import SAMPLE, load_dataset
 
@@ -20,10 +20,9 @@ def train(command):
     return main(["train", *command.split()])
 
 
-def stored_texts():
+def reads(*texts):
     model = load("model")
-    lines = [line for line in model.examples.lines if line.is_correction]
-    return sorted("".join(model.alphabet[n - 1] for n in x.classes[x.starts]) for x in lines)
+    return [read(field(text), model, field=True).text for text in texts]
 
 
 @pytest.fixture(autouse=True)
@@ -34,13 +33,13 @@ def workplace(tmp_path, monkeypatch):
         field(text).save(f"work/cells/{text}.png")
 
 
-def test_corrections_are_stored_and_can_be_corrected_again():
+def test_corrections_read_right_and_can_be_corrected_again():
     rows = "Checked\nFile;Text;confidence\ncells/042.png;648;0,5\n;;\nwork/cells/735.png;7É5;0,9"
     Path("work/labels.csv").write_text(rows, encoding="utf-8")
     assert train("work/labels.csv --model reader -o model") == 0
-    assert stored_texts() == ["648", "7É5"]
+    assert reads("042", "735") == ["648", "7É5"]
     assert train("work/cells/042.png --text 042 --add-to model") == 0
-    assert stored_texts() == ["042", "7É5"]
+    assert reads("042", "735") == ["042", "7É5"]
 
 
 def test_unusable_rows_are_named_and_the_others_learnt(capsys):
@@ -53,7 +52,7 @@ def test_unusable_rows_are_named_and_the_others_learnt(capsys):
     printed = capsys.readouterr()
     assert "Learnt 2 values; left out 4." in printed.out
     assert all(name in printed.err for name in ("gone.png", "cut.png", "735.png", "042.png"))
-    assert stored_texts() == ["40", "78"]
+    assert reads("18", "96") == ["78", "40"]
 
 
 @pytest.mark.parametrize(
