@@ -65,7 +65,8 @@ class Crop:
         )
         lean = self.slope * down / across
         x, y = (self.left - left) * across, (self.middle - top) * down - HEIGHT / 2
-        matrix = np.array([[1, 0, round(x)], [lean, 1, y if lean else round(y)]], np.float32)
+        # The usual margin ends on half a pixel, where noise in the last bit would decide.
+        matrix = np.array([[1, 0, round(x + 0.01)], [lean, 1, y if lean else round(y)]], np.float32)
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         dark = darkness(resized, WRITING_HEIGHT)
         return stretched(cv2.warpAffine(dark, matrix, (width, HEIGHT), flags=flags))
