@@ -25,7 +25,7 @@ _KEYPOINTS, _FEWEST_MATCHES, _RATIO = 3000, 10, 0.85
 _LANDMARKS, _PATCH = 1000, 10
 _SAME_PATCH = 0.55  # normalised cross-correlation
 _BEND_REACH = 50
-_FAINT_PAGE = 25  # of 255
+_FAINT_PAGE = 35  # of 255
 
 
 class Thumbnail:
@@ -38,8 +38,8 @@ class Thumbnail:
         small = resized(grey, scale)
         self.scale = np.array([small.shape[1] / width, small.shape[0] / height])
         ink = measure_contrast(small, 21).ink
-        strong = float(np.quantile(ink[::2, ::2], 0.998))
-        self.is_blank = strong < _FAINT_PAGE
+        strong, strongest = np.quantile(ink[::2, ::2], [0.998, 0.9997]).tolist()
+        self.is_blank = strongest < _FAINT_PAGE
         self.ink = cv2.convertScaleAbs(ink, alpha=255 / max(strong, 60))
 
     @cached_property

@@ -46,18 +46,23 @@ class Window:
         )
         self.lines = cv2.min(self.comb.traced(ink, 1), cv2.dilate(ink, rectangle(3, 3)))
         marks = self._without(view, self.comb.traced(ink, 3))
-        if field.is_tick:  # Whatever its shape, the printed outline leaves the middle clear.
-            middle = np.zeros_like(ink)
-            cv2.circle(middle, (self.size[0] // 2, self.size[1] // 2), LINE_HEIGHT // 4, (255,), -1)
-            self.inner = marks & middle
-        else:
+        self.is_solid = field.is_tick and view.is_solid
+        """Whether the template's own mark fills the box, and so hides what is printed there."""
+        if not field.is_tick:
             self.inner = self._own_marks(marks, self.lines)
+        else:  # Whatever its shape, the printed outline leaves the middle clear.
+            self.inner = np.zeros_like(ink) if self.is_solid else marks & self.middle
         self.outer = marks & ~_grown(self.inner, 3)
         self.fixed = cv2.max(self.lines, self.outer)
 
+    @cached_property
+    def middle(self) -> Grey:
+        centre = self.size[0] // 2, self.size[1] // 2
+        return cv2.circle(np.zeros(self.size[::-1], np.uint8), centre, LINE_HEIGHT // 4, (255,), -1)
+
     def look(self, alignment: Alignment) -> "View":
         ink = self._ink(alignment)
-        if self.fixed.any():
+        if self.fixed.any() and not self.is_solid:
             border = np.s_[_MOST_SHIFT:-_MOST_SHIFT, _MOST_SHIFT:-_MOST_SHIFT]
             scores = cv2.matchTemplate(ink, self.fixed[border], cv2.TM_CCORR)
             offsets = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
@@ -142,6 +147,10 @@ class View:
         ours, theirs = (cv2.dilate(ink, rectangle(5, 5)) for ink in (self.ink, self.window.fixed))
         is_print = self.window.fixed > _FAINTEST_MARK
         return float(np.median(ours[is_print] / theirs[is_print])) if is_print.any() else 1.0
+
+    @property
+    def is_solid(self) -> bool:
+        return bool(self.mask[self.window.middle > 0].mean() > 0.85 * 255)
 
     def found(self, ink: Grey) -> int:
         """How many of these pixels of the template the scan has too."""

@@ -183,8 +183,9 @@ def _field(name: str, settings: Any) -> Field:
     if not field.is_tick:
         Syntax(pattern=pattern)
         field.syntax()
-    for choice in (choice for choice in field.choices if not field.accepts(choice)):
-        raise GlyphmatchError(f"the choice {choice!r} does not fit its other settings.")
+    for choice in field.choices:
+        if not (field.accepts(choice) and any(map(field.syntax().fits, _cases(choice)))):
+            raise GlyphmatchError(f"the choice {choice!r} does not fit its other settings.")
     return field
 
 

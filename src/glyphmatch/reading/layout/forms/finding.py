@@ -134,9 +134,11 @@ def _contents(mask: Grey, row: list[Box]) -> tuple[Grey, int]:
 
 
 def _holds_print(marks: Grey, height: int, is_filled: bool) -> bool:
-    """A heading lies across the middle of its box. A caption in a corner leaves room to write."""
-    is_used = np.count_nonzero(marks[2 * len(marks) // 5 : 3 * len(marks) // 5 + 1]) > 15
-    return is_used and not (is_filled and looks_written(marks, height))
+    """A heading lies across the middle of its box. A caption leaves room to write."""
+    columns = np.flatnonzero(marks[2 * len(marks) // 5 : 3 * len(marks) // 5 + 1].any(axis=0))
+    if len(columns) < 4 or max(columns[0], marks.shape[1] - columns[-1]) > marks.shape[1] / 2:
+        return False
+    return not (is_filled and looks_written(marks, height))
 
 
 def _underlines(mask: Grey, boxes: list[Box]) -> list[Box]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.layout.forms.alignment import Alignment
-from glyphmatch.reading.layout.forms.dropout import LINE_HEIGHT, Window, writing_in
+from glyphmatch.reading.layout.forms.dropout import LINE_HEIGHT, View, Window, writing_in
 from glyphmatch.reading.layout.forms.fields import Field
 from glyphmatch.reading.layout.forms.strip import Strip
 from glyphmatch.reading.layout.region import Box, Region
@@ -30,15 +30,15 @@ def read_values(
     recogniser: "Recogniser",
     charset: Collection[str] | None,
 ) -> dict[str, Line]:
-    writings, is_unclear = writing_in([window.look(alignment) for window in windows])
+    views = [window.look(alignment) for window in windows]
     values: dict[str, Line] = {}
     batches: dict[Syntax, list[tuple[Window, Strip]]] = {}
-    for window, writing, unclear in zip(windows, writings, is_unclear, strict=True):
-        field = window.field
+    for view, writing, unclear in zip(views, *writing_in(views), strict=True):
+        window, field = view.window, view.window.field
         box = alignment.upright_box(field.box)
         values[field.name] = Line([], _UNCLEAR if unclear else _CLEAR, box)
         if field.is_tick:
-            values[field.name] = _tick(writing, box, unclear)
+            values[field.name] = _tick(view, writing, box, unclear)
         elif _extent(writing) >= _SPECK:
             strip = Strip.of(writing, window.comb.boxes, field.allows_spaces)
             batches.setdefault(field.syntax(charset), []).append((window, strip))
@@ -55,15 +55,13 @@ def _extent(writing: Grey) -> float:
     return float(cv2.connectedComponentsWithStats(writing)[2][1:, 2:4].max(initial=0) / LINE_HEIGHT)
 
 
-def _tick(writing: Grey, box: Box, is_unclear: bool) -> Line:
-    extent = _extent(writing)
+def _tick(view: View, writing: Grey, box: Box, is_unclear: bool) -> Line:
+    extent = _extent(view.mask & view.window.middle if view.window.is_solid else writing)
     is_unclear |= _SPECK < extent < _PLAIN_TICK
-    return _whole(
-        "yes" if extent >= _SMALLEST_TICK else "no", _UNCLEAR if is_unclear else _CLEAR, box
-    )
-
-
-def _whole(text: str, confidence: float, box: Box) -> Line:
+    # What a solid mark on the template hides may be a printed letter.
+    is_unclear |= view.window.is_solid and extent > _SPECK and not view.is_solid
+    is_ticked = view.is_solid or (extent >= _SMALLEST_TICK and not view.window.is_solid)
+    text, confidence = "yes" if is_ticked else "no", _UNCLEAR if is_unclear else _CLEAR
     return Line([Word([Character(text, text, confidence, box)], confidence)], confidence, box)
 
 

@@ -1,0 +1,137 @@
+import csv
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from made_forms import ANSWERS, BOXES, OTHER_ANSWERS, blank_form, filled_form, photo_of, write_form
+from PIL import Image
+
+from glyphmatch.reading.layout.forms.fields import Field
+from glyphmatch.reading.layout.forms.form import Form
+from glyphmatch.reading.line_recogniser import LineRecogniser
+from glyphmatch.reading.model import ReaderModel
+from glyphmatch.reading.results import Document
+
+FILLED = ANSWERS | {"agreed": "yes", "declined": "no"}
+EMPTY = dict.fromkeys(ANSWERS, "") | {"agreed": "no", "declined": "no"}
+
+
+@pytest.fixture(scope="module")
+def recogniser():
+    return LineRecogniser(ReaderModel.default())
+
+
+@pytest.fixture(scope="module")
+def form(tmp_path_factory):
+    return Form.load(write_form(tmp_path_factory.mktemp("form")))
+
+
+def texts(page):
+    return {name: value.text for name, value in page.fields.items()}
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_photo_is_read_at_any_quarter_turn(form, recogniser, turns):
+    photo = photo_of(filled_form(), turns, seed=turns)
+    page = form.read(photo, recogniser)
+    assert texts(page) == FILLED
+    upright = np.rot90(photo, page.quarter_turns)
+    assert (page.quarter_turns, page.height, page.width) == (-turns % 4, *upright.shape)
+    left, top, right, bottom = page.fields["number"].box
+    middles = [np.reshape(c.box, (2, 2)).mean(axis=0) for c in page.fields["number"]]
+    assert [int(6 * (x - left) / (right - left)) for x, _ in middles] == list(range(6))
+    assert all(top < y < bottom for _, y in middles)
+
+
+def test_the_print_of_a_blank_form_gives_nothing(form, recogniser):
+    for grey in (blank_form(), photo_of(blank_form())):
+        assert texts(form.read(grey, recogniser)) == EMPTY
+
+
+def test_a_filled_template_reads_itself_other_copies_and_a_blank(tmp_path, recogniser):
+    blank = blank_form()
+    blank[435:480, 495:600] = blank[570:586, 412:428] = 255  # No print inside the fields.
+    first, second = ({n: t for n, t in a.items() if n != "price"} for a in (ANSWERS, OTHER_ANSWERS))
+    form = Form.load(write_form(tmp_path, filled_form(first, blank=blank)))
+    for answers, tick, seed in ((first, "agreed", 0), (second, "declined", 1), ({}, None, 2)):
+        page = form.read(photo_of(filled_form(answers, tick, seed, blank)), recogniser)
+        assert texts(page) == EMPTY | answers | ({tick: "yes"} if tick else {})
+
+
+def test_an_answer_key_of_solid_marks_is_not_taken_for_print(tmp_path, recogniser):
+    def marked(*names):
+        page = blank_form()
+        for name in names:
+            cv2.rectangle(page, BOXES[name][:2], BOXES[name][2:], 30, -1)
+        return page
+
+    form = Form.load(write_form(tmp_path, marked("agreed")))
+    for names in (["agreed", "declined"], ["declined"], []):
+        page = form.read(marked(*names), recogniser)
+        assert texts(page) == EMPTY | dict.fromkeys(names, "yes")
+
+
+def test_what_breaks_a_rule_is_kept_but_doubtful(form, recogniser):
+    wrong = {"number": "4273", "score": "73", "grade": "H"}
+    page = form.read(filled_form(ANSWERS | wrong), recogniser)
+    assert {name: page.fields[name].text for name in wrong} == wrong
+    (row,) = csv.DictReader(Document([page]).to_csv().splitlines())
+    assert set(wrong) <= set(row["check"].split(", ")) <= set(ANSWERS)
+
+
+def test_two_rows_in_one_box_are_read_in_order(tmp_path, recogniser):
+    write_form(tmp_path)
+    form = Form(tmp_path / "template.png", [Field("notes", (930, 200, 1200, 380))])
+    page = blank_form()
+    for text, y in (("4725", 270), ("386", 350)):
+        cv2.putText(page, text, (950, y), cv2.FONT_HERSHEY_SIMPLEX, 1.6, 40, 2, cv2.LINE_AA)
+    assert texts(form.read(page, recogniser)) == {"notes": "4725 386"}
+
+
+def _covered(page):
+    page[:, 560:] = 255
+    return page
+
+
+@pytest.mark.parametrize(
+    ("grey", "problem"),
+    [
+        (lambda: filled_form(blank=blank_form(seed=1)), "not this form"),
+        (lambda: np.fliplr(filled_form()).copy(), "not this form"),
+        (lambda: np.random.default_rng(0).integers(0, 255, (300, 300), np.uint8), "not this form"),
+        (lambda: np.zeros((1, 1), np.uint8), "blank page"),
+        (lambda: filled_form()[260:], "cut off"),
+        (lambda: filled_form()[:, :800], "cut off"),
+        (lambda: _covered(filled_form()), "cut off"),
+        (lambda: np.full((900, 700), 250, np.uint8), "blank page"),
+    ],
+)
+def test_a_wrong_page_is_named_and_gives_no_values(form, recogniser, grey, problem):
+    page = form.read(grey(), recogniser)
+    assert (page.problem, page.fields) == (problem, {})
+
+
+def test_the_pages_of_a_copy_make_one_row(tmp_path, recogniser):
+    blanks = [blank_form(seed) for seed in range(3)]
+    first, *rest = map(Image.fromarray, blanks)
+    first.save(tmp_path / "t.pdf", save_all=True, append_images=rest, resolution=200)
+    fields = [Field("a", BOXES["number"]), Field("b", BOXES["number"], page=2)]
+    form = Form(tmp_path / "t.pdf", fields)
+    one, two, three = (
+        form.read(filled_form({"number": text}, None, blank=blank), recogniser)
+        for text, blank in zip(("472", "385", "1"), blanks, strict=True)
+    )
+    bad = replace(three, problem="cut off", form_page=None)
+    order = [one, two, three, two, three, one, bad, three, one, two]
+    pages = [replace(page, number=number) for number, page in enumerate(order, 1)]
+    rows = list(csv.DictReader(Document(pages).to_csv().splitlines()))
+    assert [(row["page"], row["a"], row["b"]) for row in rows] == [
+        ("1", "472", "385"),
+        ("4", "", "385"),
+        ("6", "472", ""),
+        ("7", "", ""),
+        ("9", "472", "385"),
+    ]
+    assert "page 1 is missing" in rows[1]["check"]
+    assert rows[3]["check"] == "cut off"
