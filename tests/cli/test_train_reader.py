@@ -61,7 +61,7 @@ def test_unusable_rows_are_named_and_the_others_learnt(capsys):
         ("file,text\ngone.png,1", "", "Nothing could be learnt"),
         ("file,text\n", "", "no rows"),
         ("file,text\nwork/cells/042.png,", "", "nothing in its text column"),
-        ("image,label\nwork/cells/042.png,042", "", "names the columns file, text"),
+        ("image,label\nwork/cells/042.png,042", "", "no column named file"),
         ("file,text\nwork/cells/042.png,042", "--classes A-Z", "--classes"),
     ],
 )

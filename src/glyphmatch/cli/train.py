@@ -40,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "data",
         metavar="DATA",
-        help="a CSV of corrected file,text rows, "
+        help="a CSV of corrected values, "
         "a dataset's name (mnist_sample, mnist, emnist_letters, ...), a folder with a folder "
         "of images for each class, a table of file names and labels, an npz, idx, CSV, parquet "
         "or MATLAB file, a zip of any of these, or an image with --text",
@@ -52,6 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         help="the kind of a new model (default: reader for file,text rows, else accurate)",
     )
     add("--text", help="what is written on the image DATA, in reading order")
+    add("--form", metavar="FILE.yaml", help="the form whose corrected rows DATA holds")
     add(
         "--add-to",
         metavar="FILE",

@@ -30,6 +30,7 @@ def train(
     model: str | None = None,
     add_to: StrPath | None = None,
     text: str | None = None,
+    form: StrPath | None = None,
     device: str = "auto",
     data_dir: StrPath | None = None,
     **options: Unpack[ReadOptions],
@@ -43,6 +44,7 @@ def train(
         model: the kind of a new model, by default "reader" for corrected values, else "accurate".
         add_to: a model file to extend.
         text: what is written on the image `data`, in reading order.
+        form: the YAML file of the form whose corrected rows `data` holds.
         device: "auto", "cpu", "cuda" or "cuda:N".
         data_dir: where named datasets are kept.
         options: how to read the file `data`, as for `read_labelled`.
@@ -60,7 +62,7 @@ def train(
         raise GlyphmatchError(f"There is no model file at {earlier}; make one with -o.")
     sheet = path.parent / (path.name + SAMPLE_SHEET_SUFFIX)
     _check_output(path, sheet, Path(data))
-    source = Source(os.fspath(data), text, data_dir, options)
+    source = Source(os.fspath(data), text, data_dir, options, form)
     # Two runs that both loaded the old model would each save it without the other's examples.
     with sole_writer(path):
         loaded = load(earlier, device) if earlier else None
@@ -71,6 +73,8 @@ def train(
             if earlier and model and model != "reader":
                 raise classifier.kind_error(earlier, model)
             training = reader.teach(loaded, source)
+        elif form:
+            raise GlyphmatchError("Only a reader learns from a form's rows; use --model reader.")
         elif earlier and loaded is not None:
             training, images = classifier.extend(loaded, earlier, model, source)
         else:

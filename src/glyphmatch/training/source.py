@@ -20,6 +20,7 @@ class Source:
     text: str | None
     data_dir: str | PathLike[str] | None
     options: ReadOptions
+    form: str | PathLike[str] | None = None
 
     @property
     def path(self) -> Path:
