@@ -28,6 +28,8 @@ hydra:
 
         glyphmatch evaluate dataset=mnist model=l2 k=3
         glyphmatch evaluate dataset=file dataset.path=train.npz dataset.test_path=test.npz
+        glyphmatch evaluate model=l2 k=auto model.weights=auto
+        glyphmatch evaluate model=svm split=kfold figure_format=pdf
         glyphmatch evaluate experiment=letters_comparison
         glyphmatch evaluate -m model=pair_match,l1,l2 k=1,3,5,28 seed=0,1,2
 

@@ -8,3 +8,12 @@ defaults:
 counts_table: true
 split:
   test_fraction: 0.1
+
+# Shown beside our figure only where the data, its sizes and the model are the study's.
+published:
+  dataset: mnist
+  training_images: 63000
+  test_images: 7000
+  results:
+    - model: pair_match k=1
+      note: "Published, for another draw: about 96.4%; its table of counts sums to 96.19%."

@@ -12,6 +12,7 @@ BENCHMARKS = (
     "floats",
     "survey",
     "commands",
+    "selection",
     "cuda",
     "svm",
     "accurate",

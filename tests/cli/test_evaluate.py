@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import torch
 from dataset_files import noisy_classes, save_npz
+from PIL import Image
 
 from glyphmatch.cli.evaluate.command import config_folder
 from glyphmatch.cli.main import main
-from glyphmatch.data.named import DATASETS
+from glyphmatch.data.labelled import LabelledImages
+from glyphmatch.data.named import DATASETS, load_dataset
 from glyphmatch.models.presets import MODELS
 
 SMALL = "dataset.max_images=600"
@@ -45,7 +47,7 @@ def test_the_default_run(evaluate):
 
 def test_a_run_imports_only_what_it_needs_and_makes_its_own_folder(tmp_path):
     modules = modules_after("evaluate", SMALL, cwd=tmp_path)
-    assert not {"torchvision", "sklearn", "matplotlib"} & set(modules)
+    assert not {"torchvision", "sklearn", "pandas", "matplotlib.pyplot"} & set(modules)
     assert len(list(tmp_path.glob("outputs/*/*/confusion.png"))) == 1
 
 
@@ -56,7 +58,7 @@ def test_help_does_not_import_torch(tmp_path, arguments):
 
 def test_an_unknown_command_is_refused(capsys):
     assert main(["evalute"]) == 1
-    assert "evaluate, read, train" in capsys.readouterr().err
+    assert "must be one of evaluate" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("model", "k", "correct"), [("l2", 3, 9705), ("l1", 1, 9631)])
@@ -91,18 +93,19 @@ def test_every_dataset_and_model_has_a_config(evaluate):
         "model=pair_match model.tuple_size=3 model.threshold=100",
         "model=l1 model.embedding=deskewed",
         "model=l2 model.normalise=true",
+        "model=cosine model.weights=distance",
         "model=svm model.embedding=gradients model.C=10",
         "model=ntuple_memory model.tuple_size=10 model.min_count=2",
     ],
 )
 def test_options_reach_the_model(evaluate, line):
-    run = evaluate(f"{SMALL} {line}")
+    run = evaluate(f"{SMALL} {line} figures={'svm' in line}")
     results = run.json()
     for option in line.split()[1:]:
         name, value = option.removeprefix("model.").split("=")
         assert str(results["options"][name]).lower().removesuffix(".0") == value
     assert results["accuracy"] > 0.7
-    assert run.pictures == PICTURES
+    assert run.pictures == (PICTURES if "svm" in line else set())
 
 
 def test_the_accurate_model_reports_its_confidence(evaluate):
@@ -133,7 +136,10 @@ def test_a_reused_folder_keeps_nothing_of_the_earlier_run(evaluate):
 
 
 def test_unknown_test_labels_count_as_errors(evaluate):
-    run = evaluate(evaluate.files(noisy_classes(["a", "c"], 5, 1), noisy_classes([*"acb"], 4, 2)))
+    run = evaluate(
+        evaluate.files(noisy_classes(["a", "c"], 5, 1), noisy_classes([*"acb"], 4, 2)),
+        "figures=false",
+    )
     results = run.json()
     assert (results["classes"], results["correct"], results["total"]) == ([*"abc"], 8, 12)
     assert "such as 'b'" in run.out
@@ -149,19 +155,89 @@ def test_odd_labels_stay_text(evaluate):
     assert run.pictures == PICTURES
 
 
-@pytest.mark.parametrize(
-    ("classes", "model"), [(1, "l2"), (1, "svm"), (1, "accurate"), (300, "l1")]
-)
-def test_one_class_and_hundreds(evaluate, classes, model):
-    parts = (noisy_classes(range(classes), 2, seed, side=12) for seed in (1, 2))
-    run = evaluate(f"{evaluate.files(*parts)} model={model}")
-    assert (run.json()["accuracy"], len(run.json()["confusion"])) == (1, classes)
-    assert run.pictures >= PICTURES
+def test_hundreds_of_classes(evaluate):
+    parts = (noisy_classes(range(300), 2, seed, side=12) for seed in (1, 2))
+    run = evaluate(f"{evaluate.files(*parts)} model=l1")
+    assert (run.json()["accuracy"], len(run.json()["confusion"])) == (1, 300)
+    assert run.pictures == PICTURES
+
+
+def test_one_class_is_an_error(evaluate):
+    run = evaluate(evaluate.files(*(noisy_classes(["Img"], 4, seed) for seed in (1, 2))))
+    assert (run.status, run.out) == (1, "")
+    assert "Every training image has the label 'Img'" in run.err
+
+
+def test_pixel_models_tell_red_from_green(evaluate):
+    # Red at 255 and green at 130 are the same grey.
+    images, labels = np.zeros((20, 8, 8, 3), np.uint8), np.array(["red", "green"] * 10)
+    images[0::2, 2:6, 2:6, 0], images[1::2, 2:6, 2:6, 1] = 255, 130
+    data = LabelledImages(images, labels)
+    run = evaluate(f"{evaluate.files(data, data)} model=l2")
+    assert run.json()["accuracy"] == 1
+    assert (
+        (np.asarray(Image.open(run.folder / "examples.png"))[..., :3] == (255, 0, 0)).all(2).any()
+    )
+
+
+def test_a_model_of_shape_gets_the_same_grey_images_in_any_company(evaluate):
+    train, test = (part.take(np.arange(100)) for part in load_dataset("mnist_sample"))
+    blue_on_white = (
+        LabelledImages(255 - part.images[..., None] // np.uint8([1, 1, 3]), part.labels)
+        for part in (train, test)
+    )
+    line = f"{evaluate.files(*blue_on_white)} model=l2 model.embedding=deskewed figures=false"
+    assert evaluate(line).csv() == evaluate(f"{line} +model@compare.raw=l1").csv(
+        "l2/predictions.csv"
+    )
+
+
+def test_a_test_file_without_labels_gets_predictions_with_named_classes(evaluate, tmp_path):
+    train, test = noisy_classes(range(3), 5, 1), noisy_classes(range(3), 2, 2)
+    pixels = ",".join(f"pixel{number}" for number in range(train.images[0].size))
+    for name, header, rows in (
+        ("train", f"label,{pixels}", np.c_[train.labels, train.images.reshape(len(train), -1)]),
+        ("test", pixels, test.images.reshape(len(test), -1)),
+    ):
+        np.savetxt(tmp_path / f"{name}.csv", rows, "%d", ",", header=header, comments="")
+    files = "dataset=file dataset.path=train.csv dataset.test_path=test.csv"
+    run = evaluate(f"{files} dataset.classes=x,y,z model=l2 k=auto figures=false")
+    assert [row["predicted"] for row in run.csv()] == ["xyz"[label] for label in test.labels]
+    assert "accuracy" not in run.json()
+    assert evaluate(f"{files} split=kfold figures=false").json()["total"] == len(train)
+
+
+@pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml")])
+def test_figures_come_in_vector_formats(evaluate, suffix, start):
+    run = evaluate(f"dataset.max_images=120 figure_format={suffix}")
+    files = [path.read_bytes() for path in run.folder.glob(f"*.{suffix}")]
+    assert [content.startswith(start) for content in files] == [True] * 3
+    assert run.pictures == set()
+    if suffix == "svg":
+        assert all(b"mnist_sample, official split, 100 training" in content for content in files)
+
+
+def test_a_users_config_names_an_embedding(evaluate, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "my_features.py").write_text(
+        "def top(images, rows):\n    return images[:, :, :rows].flatten(1)\n"
+    )
+    (tmp_path / "mine" / "model").mkdir(parents=True)
+    (tmp_path / "mine" / "model" / "top.yaml").write_text(
+        "defaults: [l2, _self_]\nembedding: {_target_: my_features.top, _partial_: true, rows: 28}"
+    )
+    line = f"--config-dir mine {SMALL} figures=false"
+    whole, pixels = evaluate(f"{line} model=top"), evaluate(f"{line} model=l2")
+    assert whole.csv() == pixels.csv()
+    assert whole.json()["model"] == "l2 k=1 embedding=top"
+    assert evaluate(f"{line} model=top model.embedding.rows=5").json()["accuracy"] < 0.5
 
 
 def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path):
     save_npz(tmp_path / "Übung (1), a=b's.npz", noisy_classes(range(4), 10, 1))
-    run = evaluate("dataset=file hydra.job.chdir=true", "dataset.path=Übung (1), a=b's.npz")
+    run = evaluate(
+        "dataset=file hydra.job.chdir=true figures=false", "dataset.path=Übung (1), a=b's.npz"
+    )
     assert (run.json()["split"], run.json()["total"]) == ("random", 4)
     assert "no test part" in run.out
 
@@ -169,11 +245,11 @@ def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path)
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("k=abc", "k must be a whole number, not 'abc'"),
+        ("k=abc", "whole number of at least 1, not 'abc'"),
         ("k=0", "at least 1"),
         ("k=10001", "more than the 10,000"),
-        ("k=1,3", "add -m"),
-        ("-m k=1,abc", "k must be a whole number"),
+        ("k=1,3", "--multirun"),
+        ("-m seed=1,abc", "seed: Value 'abc'"),
         ("k=${nowhere}", "nowhere"),
         ("modle=l2", "did you mean model?"),
         ("+modle=l2", "did you mean model?"),
@@ -181,14 +257,22 @@ def test_a_lone_file_with_an_awkward_name_is_split_at_random(evaluate, tmp_path)
         ("+split.fraction=0.5", "no option split.fraction"),
         ("++split.test_fraction=0.2", "needs split=random"),
         ("model=svm C=10", "did you mean model.C?"),
-        ("experiment=letters_comparison model.C=10", "compare.fitcecoc.C=10"),
+        ("experiment=letters_comparison model.C=10", "compare.NAME.OPTION"),
         ("--k=3", "no flag --k"),
         ("mnist", "write NAME=VALUE"),
         ("model=l3", "model must be one of"),
         ("model=null", "Config group"),
         ("model=[l1,l2]", "takes one name"),
         ("model.C=2", "no option model.C"),
-        ("figures=maybe", "true or false"),
+        ("figures=maybe", "figures: Value 'maybe'"),
+        ("figure_format=gif", "png, pdf, svg"),
+        ("model.weights=near", "uniform, distance, auto"),
+        ("split.folds=3", "needs split=kfold"),
+        ("split=kfold split.folds=1", "from 2 to 100"),
+        ("split.train_size=10001", "from 1 to 10,000"),
+        ("model.embedding._target_=absent.Net", "No module named 'absent'"),
+        ("model.embedding._target_=torch.nn.Linear", "in_features"),
+        ("model.embedding._target_=collections.Counter", "must be a function"),
         ("device=cuda:99", "cuda:99"),
         ("model=svm backend=fast", "backend must be one of"),
         ("split.test_fraction=0.2", "needs split=random"),

@@ -1,5 +1,6 @@
 import pytest
 from dataset_files import idx_files, noisy_classes, write_files
+from scipy.stats import binomtest
 
 LETTERS = "experiment=letters_comparison"
 
@@ -33,7 +34,7 @@ def test_other_data_gets_no_published_figure(evaluate):
 
 def test_the_letters_study_at_its_own_size(evaluate, tmp_path):
     write_emnist_letters(tmp_path, 900, 150)
-    run = evaluate(f"{LETTERS} data_dir=.")
+    run = evaluate(f"{LETTERS} data_dir=. figures=false")
     table = run.csv("comparison.csv")
     assert [row["model"] for row in table] == ["l2 k=28", "l1 k=28", "l2 k=1", "svm C=1"]
     published = [int(row["published_correct_another_draw"]) for row in table]
@@ -42,7 +43,6 @@ def test_the_letters_study_at_its_own_size(evaluate, tmp_path):
     assert (run.json()["training_images"], table[0]["total"]) == (13_000, "13000")
     rows = [[row["row"] for row in run.csv(f"{model['name']}/predictions.csv")] for model in table]
     assert rows == [rows[0]] * 4
-    assert run.pictures == {"confusion.png", "samples.png"}
 
 
 def test_the_letters_study_can_be_varied(evaluate, tmp_path):
@@ -53,6 +53,20 @@ def test_the_letters_study_can_be_varied(evaluate, tmp_path):
     assert "published" not in run.out
 
 
+def test_a_comparison_tests_every_pair_of_models(evaluate):
+    run = evaluate("dataset.max_images=300 +model@compare.grey=l2 compare.grey.k=28")
+    grey, pairs = (
+        [row["correct"] == "1" for row in run.csv(f"{name}/predictions.csv")]
+        for name in ("grey", "pair_match")
+    )
+    wins = sum(ours and not theirs for ours, theirs in zip(grey, pairs, strict=True))
+    losses = wins + sum(pairs) - sum(grey)
+    (test,) = run.csv("mcnemar.csv")
+    assert (int(test["only_first_right"]), int(test["only_second_right"])) == (wins, losses)
+    assert float(test["p_value"]) == pytest.approx(binomtest(wins, wins + losses).pvalue)
+    assert run.pictures == {"confusion.png", "samples.png"}
+
+
 def test_the_letters_subset_gives_the_right_answers(evaluate, data_dir, device):
     run = evaluate(
         f"{LETTERS} dataset=file split=official device={device} figures=false",
@@ -61,6 +75,7 @@ def test_the_letters_subset_gives_the_right_answers(evaluate, data_dir, device):
     )
     *neighbours, svm = run.json()["models"].values()
     assert [model["correct"] for model in neighbours] == [6289, 6144, 6745]
+    assert neighbours[0]["balanced_accuracy"] == pytest.approx(0.58, abs=0.01)
     assert svm["accuracy"] == pytest.approx(0.72, abs=0.01)
     assert run.out.count("I and L") == 4
     assert "published" not in run.out

@@ -1,8 +1,12 @@
 from statistics import fmean, stdev
 
+import numpy as np
 import pytest
 
 from glyphmatch.cli.evaluate import job
+from glyphmatch.data.named import SAMPLE, load_dataset
+from glyphmatch.evaluation import shared_searches
+from glyphmatch.evaluation.significance import wilson_interval
 
 SMALL = "dataset.max_images=600 figures=false"
 
@@ -70,3 +74,37 @@ def test_launchers_give_the_same_results(evaluate, launcher):
     assert there.status == 1
     assert there.csv("jobs.csv") == here.csv("jobs.csv")
     assert there.csv("0/predictions.csv") == here.csv("0/predictions.csv")
+
+
+def test_a_sweep_over_the_vote_searches_once_and_answers_as_single_runs_do(evaluate, monkeypatch):
+    searches, answer = [], shared_searches.answer
+    monkeypatch.setattr(
+        shared_searches,
+        "answer",
+        lambda *given: searches.append(given[0].model.k) or answer(*given),
+    )
+    line = f"model=l2 split=kfold split.folds=2 {SMALL}"
+    sweep = evaluate(f"-m {line} k=range(2,9,6) model.weights=uniform,distance seed=0,1")
+    assert searches == [8] * 4  # For each of two seeds and two folds.
+    for number, options in {1: "k=2 seed=1", 6: "k=8 model.weights=distance"}.items():
+        assert sweep.csv(f"{number}/predictions.csv") == evaluate(f"{line} {options}").csv()
+
+
+def test_identical_runs_still_show_their_sampling_error(evaluate):
+    run = evaluate(f"-m model=l2 seed=0,1 k=1,60 {evaluate.files(*digits(300, 200))} figures=false")
+    good, bad = run.csv("summary.csv")
+    interval = float(good["interval_95_low"]), float(good["interval_95_high"])
+    assert interval == wilson_interval(float(good["accuracy_mean"]), 200)
+    assert "identical" in run.out
+    assert " 0.00%" not in run.out
+    assert good["p_against_best"] == ""
+    assert float(bad["p_against_best"]) < 0.001
+
+
+def test_different_test_images_get_no_mcnemar_test(evaluate):
+    run = evaluate(f"-m split=random split.test_fraction=0.2,0.3 {SMALL}")
+    assert [row["p_against_best"] for row in run.csv("summary.csv")] == ["", ""]
+
+
+def digits(*counts):
+    return [part.take(np.arange(n)) for part, n in zip(load_dataset(SAMPLE), counts, strict=True)]

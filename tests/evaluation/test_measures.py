@@ -2,13 +2,19 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import binomtest
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from sklearn.metrics import (
+    balanced_accuracy_score,
+    confusion_matrix,
+    precision_recall_fscore_support,
+)
 
 from glyphmatch import GlyphmatchError
 from glyphmatch.evaluation.calibration import calibration, errors_left
 from glyphmatch.evaluation.confusion import MAX_CLASSES, Confusion, check_class_count
+from glyphmatch.evaluation.significance import mcnemar
 
 
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
 def test_counts_precision_and_recall_agree_with_scikit_learn(device):
     generator = np.random.default_rng(0)
     labels, winners = generator.choice(list("abcd"), 200), generator.integers(4, size=200)
@@ -16,6 +22,7 @@ def test_counts_precision_and_recall_agree_with_scikit_learn(device):
     confusion = Confusion(labels, torch.tensor(winners, device=device), known)
     predicted = known[winners]
     assert np.array_equal(confusion.counts, confusion_matrix(labels, predicted))
+    assert confusion.balanced_accuracy == pytest.approx(balanced_accuracy_score(labels, predicted))
     expected = precision_recall_fscore_support(labels, predicted, zero_division=np.nan)
     for name, values in zip(("precision", "recall"), expected, strict=False):
         found = np.array([row[name] for row in confusion.per_class()], float)
@@ -47,3 +54,12 @@ def test_calibration_of_a_worked_example():
     assert figures["brier"] == pytest.approx((0.95**2 + 0.5) / 4)
     assert figures["brier_of_best_constant"] == pytest.approx(0.75 * 0.25)
     assert errors_left(confidence, right).tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(0, 0), (0, 6), (5, 5), (30, 12), (4000, 4200)])
+def test_mcnemars_test_is_the_exact_binomial_one(wins, losses):
+    counts = [wins, losses, 50, 7]
+    first = np.repeat([True, False, True, False], counts)
+    second = np.repeat([False, True, True, False], counts)
+    expected = binomtest(wins, wins + losses).pvalue if wins + losses else 1
+    assert mcnemar(first, second) == pytest.approx((wins, losses, expected))

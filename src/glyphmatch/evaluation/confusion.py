@@ -1,7 +1,5 @@
 """Counts of true against predicted classes, and the figures that follow from them."""
 
-from math import sqrt
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.evaluation.significance import wilson_interval
 
 MAX_CLASSES = 5_000
 
@@ -38,8 +37,8 @@ class Confusion:
         cells = winners.new_tensor(self.true_classes * size)
         cells += winners.new_tensor(class_of_known)[winners]
         counts = winners.new_zeros(size * size).index_add_(0, cells, torch.ones_like(cells))
-        self.winners, flat = np.split(torch.cat([winners, counts]).cpu().numpy(), [len(winners)])
-        self.predicted_classes = class_of_known[self.winners]
+        won, flat = np.split(torch.cat([winners, counts]).cpu().numpy(), [len(winners)])
+        self.predicted_classes = class_of_known[won]
         self.counts = flat.reshape(size, size)
         self.total = len(labels)
         self.correct = int(self.counts.trace())
@@ -47,12 +46,13 @@ class Confusion:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval for the accuracy."""
-        z, share, count = NormalDist().inv_cdf(0.975), self.accuracy, self.total
-        centre = share + z * z / (2 * count)
-        reach = z * sqrt(share * (1 - share) / count + (z / (2 * count)) ** 2)
-        scale = 1 + z * z / count
-        return max(0.0, (centre - reach) / scale), min(1.0, (centre + reach) / scale)
+        return wilson_interval(self.accuracy, self.total)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have test images."""
+        tested = self.counts.sum(axis=1)
+        return float(np.mean(self.counts.diagonal()[tested > 0] / tested[tested > 0]))
 
     def per_class(self) -> list[dict[str, Any]]:
         """Precision is None for a class never predicted, and recall for one never tested."""
@@ -85,8 +85,13 @@ class Confusion:
         ]
 
 
-def check_class_count(*labels: NDArray[Any]) -> None:
-    if (count := len(np.unique(np.concatenate(labels)))) > MAX_CLASSES:
+def check_class_count(train_labels: NDArray[Any], test_labels: NDArray[Any]) -> None:
+    if len(known := np.unique(train_labels)) == 1:
+        raise GlyphmatchError(
+            f"Every training image has the label {known[0].item()!r}, and an evaluation needs at "
+            "least two classes; check that the labels were read as you meant."
+        )
+    if (count := len(np.union1d(known, test_labels))) > MAX_CLASSES:
         raise GlyphmatchError(
             f"The labels name {count:,} classes, and an evaluation takes at most {MAX_CLASSES:,}."
         )

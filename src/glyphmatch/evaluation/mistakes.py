@@ -1,80 +1,65 @@
-"""A model's most confident mistakes, and the training images nearest to them."""
+"""Images whose label and answer disagree, with the training images nearest to them."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from glyphmatch.data.labelled import LabelledImages
-from glyphmatch.evaluation.trial import Trial
-from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.models.knn import KNNClassifier
+from glyphmatch.data.splits import Fold, Rows, Split
+from glyphmatch.evaluation.answers import NEIGHBOURS_SHOWN, Answers, Fit
 
-_NEIGHBOURS = 5
+MISTAKES_SHOWN = 12
 
 
-@dataclass(frozen=True)
-class Mistake:
-    row: int
-    """As in predictions.csv."""
-    image: NDArray[np.uint8]
-    label: Any
+class Mistake(NamedTuple):
+    position: int
+    """In the split's test images or, for a suspect label, in its training images."""
     predicted: Any
-    confidence: float | None
-    nearest: LabelledImages
+    sureness: float
+    """The confidence where the model has one, or else the winner's lead; a suspect's doubt."""
+    agreeing: int
+    """How many of `nearest` have the predicted label."""
+    nearest: Rows
+    """Positions in the split's training images."""
 
 
-def confident_mistakes(trial: Trial, count: int = 12) -> list[Mistake]:
-    """Ranked by confidence, or else by the winner's lead; then by how many neighbours agree."""
-    rows = np.flatnonzero(~trial.right)
+def surest_first(mistakes: Iterable[Mistake]) -> list[Mistake]:
+    """An image that several folds name is listed once."""
+    distinct: dict[int, Mistake] = {}
+    for mistake in sorted(mistakes, key=lambda m: (-m.sureness, -m.agreeing, m.position)):
+        distinct.setdefault(mistake.position, mistake)
+    return list(distinct.values())
+
+
+def confident_mistakes(answers: Answers, split: Split, fold: Fold) -> list[Mistake]:
+    """Those that may be among the `MISTAKES_SHOWN` surest."""
+    predicted, confidence = answers.predicted, answers.confidence
+    rows = np.flatnonzero(predicted != split.test.labels[fold.test])
     if len(rows) == 0:
         return []
-    sureness = _sureness(trial, rows)
-    contending = sureness >= np.sort(sureness)[-count:][0]
-    rows, sureness = rows[contending], sureness[contending]
-    nearest = _nearest(trial, rows)
-    agreeing = [
-        np.sum(near.labels == trial.predicted[row]) for row, near in zip(rows, nearest, strict=True)
-    ]
-    places = np.lexsort((np.negative(agreeing), -sureness))[:count]
-    return [_mistake(trial, rows[place], nearest[place]) for place in places]
-
-
-def _sureness(trial: Trial, rows: NDArray[np.int64]) -> NDArray[np.float64]:
-    if trial.confidence is not None:
-        return trial.confidence[rows]
-    scores = trial.decision.scores[rows]
-    best = scores.double().topk(min(2, scores.shape[1])).values
-    return (best[:, 0] - best[:, -1]).cpu().numpy()
-
-
-def _nearest(trial: Trial, rows: NDArray[np.int64]) -> list[LabelledImages]:
-    """By the model's own distance; by L2 on pixels where the model keeps no examples."""
-    model, train, images = trial.model, trial.split.train, trial.split.test.images[rows]
-    count = min(_NEIGHBOURS, len(train))
-    if not isinstance(model, ExampleClassifier):
-        model = KNNClassifier(backend="plain", pixel_max=255).fit(train.images, train.labels)
-    own = trial.decision.neighbours
-    if isinstance(model, KNNClassifier) and (own is None or own.shape[1] < count):
-        found = np.asarray(model.kneighbors(images, count, return_distance=False), np.int64)
+    if confidence is None:
+        scores = answers.decision.scores[rows].double()
+        best = scores.topk(min(2, scores.shape[1])).values
+        sureness = (best[:, 0] - best[:, -1]).cpu().numpy()
     else:
-        assert own is not None
-        found = own[rows, :count].cpu().numpy()
-    stored = (
-        model.images_[found.ravel()].cpu().numpy().reshape(*found.shape, *model.images_.shape[1:])
-    )
-    labels = model.classes_[model.targets_.cpu().numpy()[found]]
-    return [LabelledImages(*pair) for pair in zip(stored, labels, strict=True)]
+        sureness = confidence[rows]
+    contending = sureness >= np.sort(sureness)[-MISTAKES_SHOWN:][0]
+    rows, sureness = rows[contending], sureness[contending]
+    nearest = fold.train[answers.nearest(rows)]
+    return _mistakes(split, fold.test[rows], predicted[rows], sureness, nearest)
 
 
-def _mistake(trial: Trial, row: int, nearest: LabelledImages) -> Mistake:
-    split = trial.split
-    return Mistake(
-        row=int(split.test_rows[row]),
-        image=split.test.images[row],
-        label=split.test.labels[row],
-        predicted=trial.predicted[row],
-        confidence=None if trial.confidence is None else float(trial.confidence[row]),
-        nearest=nearest,
-    )
+def suspect_labels(fit: Fit, split: Split, fold: Fold) -> list[Mistake]:
+    if fit.leave_one_out is None:
+        return []
+    rows, suggested, doubts = fit.leave_one_out.suspects
+    nearest = fold.train[fit.leave_one_out.neighbours[rows, :NEIGHBOURS_SHOWN]]
+    return _mistakes(split, fold.train[rows], fit.classes[suggested], doubts, nearest)
+
+
+def _mistakes(
+    split: Split, positions: Rows, predicted: Any, sureness: Any, nearest: Rows
+) -> list[Mistake]:
+    agreeing = (split.train.labels[nearest] == predicted[:, None]).sum(axis=1)
+    columns = (column.tolist() for column in (positions, predicted, sureness, agreeing))
+    return [Mistake(*fields) for fields in zip(*columns, nearest, strict=True)]

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from glyphmatch._utils.spreadsheets import write_csv
+
+FIGURE_FORMATS = ("png", "pdf", "svg")
 
 
 def printable(value: Any) -> str:
@@ -40,3 +43,9 @@ def save_json(path: Path, content: dict[str, Any]) -> None:
     """One line for each key, so that a confusion matrix does not run to thousands of lines."""
     lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
     path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def remove_outputs(folder: Path, tables: Iterable[str], figures: Iterable[str]) -> None:
+    for names, suffixes in ((tables, ["csv"]), (figures, FIGURE_FORMATS)):
+        for name, suffix in product(names, suffixes):
+            (folder / f"{name}.{suffix}").unlink(missing_ok=True)

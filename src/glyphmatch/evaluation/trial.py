@@ -1,106 +1,122 @@
-"""Fit one model, and time its answers on the test images."""
+"""One model on every fold of a split."""
 
-import warnings
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from glyphmatch._utils.devices import synchronize
-from glyphmatch.data.splits import Split
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.data.splits import Fold, Split, subset
+from glyphmatch.evaluation.answers import Answers, Entrant, Fit, answer
 from glyphmatch.evaluation.confusion import Confusion, check_class_count
-from glyphmatch.models.base import Classifier, Decision
-from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.models.knn import KNNClassifier
-from glyphmatch.models.presets import make_model
+from glyphmatch.evaluation.mistakes import (
+    MISTAKES_SHOWN,
+    Mistake,
+    confident_mistakes,
+    surest_first,
+    suspect_labels,
+)
+from glyphmatch.evaluation.selection import Setting
+from glyphmatch.evaluation.shared_searches import SharedSearches
 
-_ALWAYS_SHOWN = ("k", "C")
-_NEVER_SHOWN = ("device", "seed", "backend", "batch_size")
 
+@dataclass
+class Selection:
+    """What leave-one-out found, added up over the folds."""
 
-@dataclass(frozen=True)
-class Entrant:
-    name: str
-    """As on the command line."""
-    model: Classifier
+    chosen: list[Setting] = field(default_factory=list)
+    correct: Counter[Setting] = field(default_factory=Counter)
+    total: Counter[Setting] = field(default_factory=Counter)
+    suspects: list[Mistake] = field(default_factory=list)
 
-    @property
-    def title(self) -> str:
-        """The name and the options that set this model apart, such as "l2 k=28"."""
-        defaults = make_model(self.name).get_params()
-        options = (
-            f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-            for key, value in self.model.get_params().items()
-            if key in _ALWAYS_SHOWN or (key not in _NEVER_SHOWN and value != defaults[key])
-        )
-        return " ".join([self.name, *options])
+    def add(self, fit: Fit, split: Split, fold: Fold) -> None:
+        if fit.leave_one_out and fit.chosen:
+            self.chosen.append(fit.chosen)
+            self.correct.update(fit.leave_one_out.correct)
+            self.total.update(dict.fromkeys(fit.leave_one_out.correct, fit.leave_one_out.total))
+            self.suspects = surest_first([*self.suspects, *suspect_labels(fit, split, fold)])
+
+    def accuracy(self, setting: Setting) -> float:
+        return self.correct[setting] / self.total[setting]
 
 
 @dataclass(frozen=True)
 class Trial:
-    title: str
-    model: Classifier
+    """Answers are in the order of the split's test images."""
+
+    entrant: Entrant
     split: Split
-    decision: Decision
-    fit_seconds: float
+    fits: list[Fit]
     predict_seconds: float
-    warnings: list[str]
+    confusion: Confusion
+    confidence: NDArray[np.float64] | None
+    mistakes: list[Mistake]
+    selection: Selection
+
+    @cached_property
+    def title(self) -> str:
+        return self.entrant.title
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}: {self.confusion.accuracy:.2%} right"
+
+    @property
+    def fit_seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits)
 
     @property
     def seconds(self) -> float:
         return self.fit_seconds + self.predict_seconds
 
     @property
-    def caption(self) -> str:
-        return f"{self.title}: {self.confusion.accuracy:.2%} of {self.confusion.total:,}"
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(message for fit in self.fits for message in fit.warnings))
 
-    @cached_property
+    @property
     def predicted(self) -> NDArray[Any]:
-        return self.model.classes_.take(self.confusion.winners)
+        return self.confusion.classes[self.confusion.predicted_classes]
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:
-        return np.asarray(self.predicted == self.split.test.labels)
+        return np.asarray(self.confusion.predicted_classes == self.confusion.true_classes)
 
-    @cached_property
-    def confidence(self) -> NDArray[np.float64] | None:
-        confidence = self.decision.confidence
-        return None if confidence is None else confidence.double().cpu().numpy()
-
-    @cached_property
-    def confusion(self) -> Confusion:
-        return Confusion(self.split.test.labels, self.decision.winners, self.model.classes_)
+    @property
+    def fold_accuracies(self) -> list[float]:
+        return [float(self.right[fold.test].mean()) for fold in self.split.folds]
 
 
-def run_trial(entrant: Entrant, split: Split) -> Trial:
+def run_trial(
+    entrant: Entrant, split: Split, shared: SharedSearches | None = None, *, mistakes: bool = True
+) -> Trial:
+    """Finding the most confident `mistakes` may take a further search, which is not timed."""
     check_class_count(split.train.labels, split.test.labels)
-    model, title = entrant.model, entrant.title
-    _load_search(model)
-    progress = tqdm(total=len(split.test), desc=title, unit="image", leave=False, disable=None)
-    try:
-        with progress, warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            started = perf_counter()
-            model.fit(split.train.images, split.train.labels)
-            synchronize(model.device_)
-            fitted = perf_counter()
-            decision = model.decide(split.test.images, progress=progress.update)
-            synchronize(model.device_)
-            ended = perf_counter()
-    except (MemoryError, torch.OutOfMemoryError) as error:
-        raise GlyphmatchError("Out of memory; lower batch_size or dataset.max_images.") from error
-    messages = list(dict.fromkeys(str(warning.message) for warning in caught))
-    return Trial(title, model, split, decision, fitted - started, ended - fitted, messages)
+    known, selection = np.unique(split.train.labels), Selection()
+    fits, winners, confidences, surest, seconds = [], [], [], [], 0.0
+    for number, fold in enumerate(split.folds):
+        ask = shared.within(number).answer if shared else answer
+        answers = ask(
+            entrant, subset(split.train, fold.train), subset(split.test, fold.test).images
+        )
+        selection.add(answers.fit, split, fold)
+        fits.append(replace(answers.fit, leave_one_out=None))
+        seconds += answers.seconds
+        winners.append(_winners_among(known, answers))
+        if answers.confidence is not None:
+            confidences.append(answers.confidence)
+        if mistakes:
+            surest += confident_mistakes(answers, split, fold)
+    order = np.argsort(np.concatenate([fold.test for fold in split.folds]))
+    confusion = Confusion(split.test.labels, torch.cat(winners)[order], known)
+    confidence = np.concatenate(confidences)[order] if confidences else None
+    surest = surest_first(surest)[:MISTAKES_SHOWN]
+    return Trial(entrant, split, fits, seconds, confusion, confidence, surest, selection)
 
 
-def _load_search(model: Classifier) -> None:
-    """Compiling and loading kernels would otherwise count against whichever model ran first."""
-    if isinstance(model, ExampleClassifier):
-        tiny = KNNClassifier(metric=model.metric, device=model.device, backend=model.backend)
-        tiny.fit([[255]], [0])
+def _winners_among(known: NDArray[Any], answers: Answers) -> torch.Tensor:
+    """A fold's training images may lack a class, which shifts the model's own numbering."""
+    winners = answers.decision.winners
+    return winners.new_tensor(np.searchsorted(known, answers.fit.classes))[winners]

@@ -5,46 +5,43 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf import DictConfig
 
 from glyphmatch.cli.evaluate import schema
-from glyphmatch.cli.evaluate.overrides import plain_errors, tidy_arguments
+from glyphmatch.cli.evaluate.errors import hydra_errors
+from glyphmatch.cli.evaluate.overrides import tidy_arguments
 from glyphmatch.cli.evaluate.sweep import Sweep
-from glyphmatch.errors import GlyphmatchError
 
 
 def main(argv: list[str]) -> int:
     schema.register()
-    sweep = Sweep()
-    refusals: list[Exception] = []
+    arguments = tidy_arguments(argv)
+    sweep = Sweep(arguments)
+    failures: list[Exception] = []
 
     # Launchers pickle this function, with `sweep`, and may call it in another process.
     @hydra.main(config_path=str(config_folder()), config_name="evaluate", **_version_options())
     def task(config: DictConfig) -> None:
-        from glyphmatch.cli.evaluate.job import run_job
-
-        job = HydraConfig.get()
-        folder = Path(job.runtime.output_dir)
-        overrides = cast(list[str], OmegaConf.to_container(job.overrides.task, resolve=False))
-        if job.mode == RunMode.MULTIRUN:
-            sweep.run(job.job.num, overrides, lambda: run_job(config, overrides, folder, sweep.id))
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            sweep.run(config)
             return
         try:
-            print(run_job(config, overrides, folder, sweep.id).text)
-        except (GlyphmatchError, OSError, OmegaConfBaseException) as error:
-            # Raised through Hydra, it would come with a line of Hydra's own.
-            refusals.append(error)
+            from glyphmatch.cli.evaluate.job import run_job
 
-    with _hydra_arguments(tidy_arguments(argv)), sweep.summarised(), plain_errors():
+            print(run_job(config, sweep.id).text)
+        except Exception as error:
+            # Raised through Hydra, it would pass for one of Hydra's own.
+            failures.append(error)
+
+    with _hydra_arguments(arguments), sweep.summarised(), hydra_errors():
         task()
-        if refusals:
-            raise refusals[0]
+    if failures:
+        raise failures[0]
     return 1 if sweep.failed else 0
 
 
@@ -57,7 +54,9 @@ def config_folder() -> Path:
 def _version_options() -> dict[str, Any]:
     if hydra.__version__.startswith("1.3."):
         return {"version_base": "1.3"}
-    return {"execution_whitelist": ["glyphmatch.cli.evaluate.sweep.SweepStart"]}
+    # From 1.4 a config can name only the code that its user has vouched for elsewhere.
+    trusted = os.environ.get("GLYPHMATCH_TARGETS", "").split()
+    return {"execution_whitelist": ["glyphmatch.cli.evaluate.sweep.SweepStart", *trusted]}
 
 
 @contextmanager

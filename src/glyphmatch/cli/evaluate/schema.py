@@ -8,6 +8,10 @@ from typing import Any
 from hydra.core.config_store import ConfigStore
 from omegaconf import II, MISSING, OmegaConf
 
+from glyphmatch.evaluation.published import Published
+
+GROUPS = ("dataset", "model", "split", "experiment")
+
 
 @dataclass
 class DatasetConfig:
@@ -22,12 +26,15 @@ class FileConfig(DatasetConfig):
     transpose: bool | None = None
     label_column: str | None = None
     pixel_max: float | None = None
+    classes: str | None = None
 
 
 @dataclass
 class SplitConfig:
     name: str = MISSING
     test_fraction: float = 0.1
+    folds: int = 5
+    train_size: int | None = None
 
 
 @dataclass
@@ -41,13 +48,14 @@ class ModelConfig:
 
 @dataclass
 class AccurateConfig(ModelConfig):
-    k: int | None = field(default=II("k"))
+    k: Any = field(default=II("k"))
 
 
 @dataclass
 class KNNConfig(ModelConfig):
-    k: int | None = field(default=II("k"))
-    embedding: str | None = None
+    k: Any = field(default=II("k"))
+    weights: str | None = None
+    embedding: Any = None
     tuple_size: int | None = None
     threshold: int | None = None
 
@@ -55,7 +63,7 @@ class KNNConfig(ModelConfig):
 @dataclass
 class SVMConfig(ModelConfig):
     C: float | None = None
-    embedding: str | None = None
+    embedding: Any = None
     max_iter: int | None = None
 
 
@@ -71,15 +79,17 @@ class Config:
     dataset: DatasetConfig = MISSING
     split: SplitConfig = MISSING
     model: ModelConfig | None = None
-    k: int | None = None
+    k: Any = None
     seed: int = 0
     device: str = "auto"
     backend: str = "auto"
     batch_size: int | None = None
     data_dir: str | None = None
     figures: bool = True
+    figure_format: str = "png"
     counts_table: bool = False
     compare: dict[str, Any] = field(default_factory=dict)
+    published: Published | None = None
 
 
 @cache

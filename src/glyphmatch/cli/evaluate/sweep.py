@@ -7,25 +7,23 @@ job that fails or is killed costs only its own result.
 import json
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, cast
 from uuid import uuid4
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from glyphmatch._utils.atomic import write_atomically
-from glyphmatch.cli.evaluate.overrides import plain_errors
+from glyphmatch.cli.evaluate.overrides import largest_swept_k
 from glyphmatch.errors import GlyphmatchError, one_sentence
-from glyphmatch.evaluation.summary import JobRecord, summarise
-
-if TYPE_CHECKING:
-    from glyphmatch.evaluation.report import Report
+from glyphmatch.evaluation.records import JobRecord, Outcome
+from glyphmatch.evaluation.summary import summarise
 
 
 class SweepStart(Callback):
@@ -38,26 +36,33 @@ class SweepStart(Callback):
 
 
 class Sweep:
-    def __init__(self) -> None:
+    def __init__(self, arguments: list[str]) -> None:
+        self.arguments = arguments
         # Keeps these records apart from those of an earlier sweep in the same folder.
         self.id = uuid4().hex
         self.failed: list[JobRecord] = []
 
-    def run(self, number: int, overrides: list[str], job: Callable[[], "Report"]) -> None:
-        """Run one job, and record its scores or why it failed."""
-        record = JobRecord(number, _settings(overrides), error="It did not finish.")
+    def run(self, config: DictConfig) -> None:
+        """Run one job, and record its outcomes or why it failed."""
+        from glyphmatch.cli.evaluate.job import run_job
+
+        job = HydraConfig.get()
+        overrides = cast(list[str], OmegaConf.to_container(job.overrides.task, resolve=False))
+        in_config = (f"{key}={values}" for key, values in (job.sweeper.get("params") or {}).items())
+        record = JobRecord(job.job.num, _settings(overrides), error="It did not finish.")
         self._save(record)
         try:
-            with plain_errors():
-                record = replace(record, scores=job().scores, error=None)
+            report = run_job(config, self.id, largest_swept_k([*self.arguments, *in_config]))
+            outcomes = {key: Outcome.of(t, report.dataset) for key, t in report.trials.items()}
+            record = JobRecord(record.number, record.settings, config.figure_format, outcomes)
         except (GlyphmatchError, OSError) as error:
             record = replace(record, error=one_sentence(error))
         except Exception as error:
             traceback.print_exc()
             record = replace(record, error=repr(error))
         self._save(record)
-        outcome = ", ".join(f"{score['accuracy']:.2%}" for score in record.scores.values())
-        print(f"{record.title}: {outcome or 'failed'}", file=sys.stderr)
+        scores = ", ".join(f"{outcome.accuracy:.2%}" for outcome in record.outcomes.values())
+        print(f"{record.title}: {'failed' if record.error else scores or 'done'}", file=sys.stderr)
 
     @contextmanager
     def summarised(self) -> Iterator[None]:
@@ -65,18 +70,13 @@ class Sweep:
         SweepStart.folder = None
         try:
             yield
-        except Exception as error:
-            if SweepStart.folder is None or isinstance(error, GlyphmatchError | OSError):
-                raise
-            reason = " ".join(str(error).strip().splitlines()[:2]).rstrip(".:?!")
-            raise GlyphmatchError(f"The launcher stopped: {reason}.") from error
         finally:
             if SweepStart.folder is not None:
                 self._summarise(SweepStart.folder)
 
     def _summarise(self, folder: Path) -> None:
         paths = self._records(folder).glob("*.json")
-        records = [JobRecord(**json.loads(path.read_text())) for path in paths]
+        records = [JobRecord.from_json(json.loads(path.read_text())) for path in paths]
         records.sort(key=lambda record: record.number)
         if records:
             print(summarise(records, folder), flush=True)

@@ -1,64 +1,75 @@
-"""A sheet of mistakes, each beside the training images nearest to it."""
+"""Sheets of doubtful images, each beside the training images nearest to it."""
 
-from glyphmatch.evaluation.figures.canvas import (
-    BLACK,
+from glyphmatch.data.splits import Split
+from glyphmatch.evaluation.figures.page import (
     BLUE,
     GREY,
-    MARGIN,
+    LABEL_FONT,
+    LABEL_WIDTH,
     ORANGE,
-    TEXT,
-    Canvas,
-    Colour,
+    Destination,
     legible,
-    sheet,
-    text_width,
+    mosaic,
+    page,
+    pixel_axes,
 )
 from glyphmatch.evaluation.mistakes import Mistake
 
-_LEFT_HEADING = "Most confident mistakes"
-_RIGHT_HEADING = "Nearest training images"
 _SIDE = 56
 _GAP = 10
-_LINE = TEXT + 4
+_LINE = 19
+_TOP = 2 * _LINE
 _ROW_HEIGHT = _SIDE + _LINE + _GAP
 
 
-def mistake_sheet(mistakes: list[Mistake], title: str) -> Canvas:
-    """Blue marks the true class and orange the class that was wrongly given."""
-    if not mistakes:
-        return sheet(f"{title}, no mistakes", 0, 0)[0]
-    words = max(text_width(line) for mistake in mistakes for line, _ in _lines(mistake))
-    names = (legible(label) for mistake in mistakes for label in mistake.nearest.labels)
-    step = max(_SIDE, *map(text_width, names)) + _GAP
-    nearest_left = MARGIN + max(_SIDE + _GAP + words, text_width(_LEFT_HEADING)) + 3 * _GAP
-    width = nearest_left + step * len(mistakes[0].nearest) - MARGIN
-    width = max(width, nearest_left + text_width(_RIGHT_HEADING))
-    canvas, top = sheet(title, width, 2 * _LINE + len(mistakes) * _ROW_HEIGHT)
-    canvas.write(_LEFT_HEADING, MARGIN, top + _LINE // 2, align=0)
-    canvas.write(_RIGHT_HEADING, nearest_left, top + _LINE // 2, align=0)
-    for place, mistake in enumerate(mistakes):
-        y = top + 2 * _LINE + place * _ROW_HEIGHT
-        canvas.glyph(mistake.image, MARGIN, y, _SIDE)
-        for number, (line, colour) in enumerate(_lines(mistake)):
-            x = MARGIN + _SIDE + _GAP
-            canvas.write(line, x, y + number * _LINE + _LINE // 2, colour=colour, align=0)
-        _draw_nearest(canvas, mistake, nearest_left, y, step)
-    return canvas
+def draw_mistakes(
+    mistakes: list[Mistake],
+    split: Split,
+    caption: str,
+    data: str,
+    path: Destination,
+    sureness: str | None = None,
+    *,
+    in_training: bool = False,
+) -> None:
+    """Blue marks an image's label, and orange the class that it was taken for.
 
-
-def _lines(mistake: Mistake) -> list[tuple[str, Colour]]:
-    confidence = "" if mistake.confidence is None else f", confidence {mistake.confidence:.3f}"
-    return [
-        (f"labelled {legible(mistake.label)}", BLUE),
-        (f"classified {legible(mistake.predicted)}{confidence}", ORANGE),
-        (f"row {mistake.row}", GREY),
+    `sureness` is the word to print before each one's figure, if that figure means anything.
+    """
+    part, rows = (split.train, split.train_rows) if in_training else (split.test, split.test_rows)
+    heading = "Most likely mislabelled" if in_training else "Most confident mistakes"
+    verb = "looks like" if in_training else "classified"
+    notes = [
+        {
+            BLUE: f"labelled {legible(part.labels[mistake.position])}",
+            ORANGE: f"{verb} {legible(mistake.predicted)}",
+            GREY: f"row {rows[mistake.position]}"
+            + (f", {sureness} {mistake.sureness:.3f}" if sureness else ""),
+        }
+        for mistake in mistakes
     ]
-
-
-def _draw_nearest(canvas: Canvas, mistake: Mistake, left: int, y: int, step: int) -> None:
-    colours = {mistake.label: BLUE, mistake.predicted: ORANGE}
-    for place, label in enumerate(mistake.nearest.labels):
-        centre = left + place * step + (step - _GAP) // 2
-        canvas.glyph(mistake.nearest.images[place], centre - _SIDE // 2, y, _SIDE)
-        colour = colours.get(label, BLACK)
-        canvas.write(legible(label), centre, y + _SIDE + _LINE // 2, colour=colour)
+    names = [legible(name) for mistake in mistakes for name in split.train.labels[mistake.nearest]]
+    words = max((len(line) for note in notes for line in note.values()), default=0)
+    left = _SIDE + 4 * _GAP + round(LABEL_WIDTH * max(words, 14))
+    step = max(_SIDE, round(LABEL_WIDTH * max(map(len, names), default=0))) + _GAP
+    width = left + step * max((len(mistake.nearest) for mistake in mistakes), default=3)
+    height = _TOP + len(mistakes) * _ROW_HEIGHT
+    tiles, texts = {}, []
+    for place, (mistake, note) in enumerate(zip(mistakes, notes, strict=True)):
+        y = _TOP + place * _ROW_HEIGHT
+        tiles[0, y] = part.images[mistake.position]
+        for number, (colour, line) in enumerate(note.items()):
+            texts.append((_SIDE + _GAP, y + number * _LINE, line, colour, "left"))
+        colours = {part.labels[mistake.position]: BLUE, mistake.predicted: ORANGE}
+        for number, near in enumerate(mistake.nearest):
+            x, label = left + number * step + (step - _GAP) // 2, split.train.labels[near]
+            tiles[x - _SIDE // 2, y] = split.train.images[near]
+            texts.append((x, y + _SIDE + 4, legible(label), colours.get(label, "black"), "center"))
+    with page(path, caption, data, width, height) as figure:
+        axes = pixel_axes(figure, mosaic(tiles, _SIDE, width, height))
+        axes.text(0, _TOP - _GAP, heading if mistakes else f"{heading}: none")
+        axes.text(left, _TOP - _GAP, "Nearest training images" if mistakes else "")
+        for x, y, text, colour, align in texts:
+            axes.text(
+                x, y, text, color=colour, ha=align, va="top", family=LABEL_FONT, in_layout=False
+            )

@@ -1,41 +1,50 @@
 """A sheet of labelled images, which shows at a glance whether data was read the right way up."""
 
-from os import PathLike
-
 import numpy as np
-from numpy.typing import NDArray
 
 from glyphmatch.data.labelled import LabelledImages
-from glyphmatch.evaluation.figures.canvas import TITLE, legible, sheet, text_width
+from glyphmatch.data.splits import Rows, shuffled_by_class
+from glyphmatch.evaluation.figures.page import (
+    LABEL_FONT,
+    LABEL_WIDTH,
+    Destination,
+    legible,
+    mosaic,
+    page,
+    pixel_axes,
+)
 
 _COLUMNS = 4
 _SIDE = 112
 _GAP = 20
+_LABEL_HEIGHT = 36
 
 
-def draw_samples(data: LabelledImages, path: str | PathLike[str], count: int = 12) -> None:
-    """Write a PNG of `count` images under their labels, of as many classes as there is room for."""
+def draw_samples(data: LabelledImages, path: Destination, count: int = 12, name: str = "") -> None:
+    """Draw `count` images under their labels, of as many classes as there is room for."""
     rows = _varied_rows(data, count)
-    names = [legible(label) for label in data.labels[rows]]
-    cell_width = max([_SIDE, *(text_width(name, TITLE) for name in names)]) + _GAP
-    cell_height = _SIDE + TITLE + 2 * _GAP
-    title = f"{len(rows)} of {len(data):,} labelled images"
-    canvas, top = sheet(title, _COLUMNS * cell_width, -(-len(rows) // _COLUMNS) * cell_height)
-    left = (canvas.image.width - _COLUMNS * cell_width) // 2
-    for place, (row, name) in enumerate(zip(rows, names, strict=True)):
-        centre = left + place % _COLUMNS * cell_width + cell_width // 2
-        y = top + place // _COLUMNS * cell_height
-        canvas.write(name, centre, y + TITLE, TITLE)
-        canvas.glyph(data.images[row], centre - _SIDE // 2, y + 2 * TITLE, _SIDE)
-    canvas.save(path)
+    labels = [legible(label) for label in data.labels[rows]]
+    across = max(_SIDE, round(LABEL_WIDTH * max(map(len, labels)))) + _GAP
+    down = _SIDE + _LABEL_HEIGHT
+    corners = [
+        (
+            place % _COLUMNS * across + (across - _SIDE) // 2,
+            place // _COLUMNS * down + _LABEL_HEIGHT,
+        )
+        for place in range(len(rows))
+    ]
+    width, height = min(_COLUMNS, len(rows)) * across, corners[-1][1] + _SIDE
+    picture = mosaic(dict(zip(corners, data.images[rows], strict=True)), _SIDE, width, height)
+    with page(path, f"{len(rows)} of {len(data):,} labelled images", name, width, height) as figure:
+        axes = pixel_axes(figure, picture)
+        for (x, y), label in zip(corners, labels, strict=True):
+            axes.text(x + _SIDE / 2, y - 7, label, ha="center", family=LABEL_FONT)
 
 
-def _varied_rows(data: LabelledImages, count: int) -> NDArray[np.int64]:
+def _varied_rows(data: LabelledImages, count: int) -> Rows:
     """One image of every class comes before a second of any."""
-    shuffled = np.random.default_rng(0).permutation(len(data))
-    by_class = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+    by_class = shuffled_by_class(data.labels, seed=0)
     labels = data.labels[by_class]
-    place_in_class = np.empty(len(data), np.int64)
-    place_in_class[by_class] = np.arange(len(data)) - np.searchsorted(labels, labels)
-    rows = shuffled[np.argsort(place_in_class[shuffled], kind="stable")[:count]]
-    return rows[np.argsort(data.labels[rows], kind="stable")]
+    place_in_class = np.arange(len(data)) - np.searchsorted(labels, labels)
+    luck = np.random.default_rng(0).random(len(data))
+    return by_class[np.sort(np.lexsort((luck, place_in_class))[:count])]

@@ -1,0 +1,4 @@
+defaults:
+  - /split_schema@_here_
+
+name: kfold
