@@ -7,6 +7,7 @@ from strokes import symbols
 
 from glyphmatch import GlyphmatchError, load, save
 from glyphmatch.models.presets import make_model
+from glyphmatch.search import index
 
 pytestmark = pytest.mark.parametrize("name", ["l2", "pair_match", "accurate"])
 
@@ -75,3 +76,16 @@ def test_neighbours_number_the_stored_images(name):
     assert np.array_equal(model.images_[rows[:, 0]], images)
     assert not distances[:, 0].any()
     assert (model.kneighbors()[1] != np.arange(9)[:, None]).all()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("scale", [1, 0.9])
+def test_neighbours_index_the_images_when_rows_stay_on_the_host(name, scale, monkeypatch):
+    monkeypatch.setattr(index, "storage_device", lambda *_, **__: torch.device("cpu"))
+    images, labels = symbols()
+    model = make_model(name, device="cuda").fit(images[:6] * scale, labels[:6])
+    model.partial_fit(images[6:] * scale, labels[6:])
+    nearest = model.decide(images * scale).neighbours[:, 0]
+    assert torch.equal(model.images_[nearest], model.images_)
+    assert np.array_equal(model.examples(nearest)[1], labels)
+    assert model.kneighbors()[1].shape[0] == len(images)

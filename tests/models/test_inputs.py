@@ -146,11 +146,11 @@ def test_datasets_and_loaders_bring_their_labels():
             mistake()
 
 
-def test_a_network_is_copied_and_run_for_evaluation(device):
+def test_a_network_is_copied_and_run_for_evaluation():
     torch.manual_seed(0)
     network = nn.Sequential(nn.Conv2d(1, 4, 7, 7), nn.Dropout())
     dataset = TensorDataset(torch.tensor(IMAGES), torch.tensor(NUMBERS))
-    model = KNNClassifier(3, embedding=network, metric="cosine", device=device).fit(dataset)
+    model = KNNClassifier(3, embedding=network, metric="cosine").fit(dataset)
     assert network.training
     train, test = (network[0](torch.tensor(part)[:, None] / 255) for part in (IMAGES, QUERIES))
     expected = KNNClassifier(3, metric="cosine").fit(train, NUMBERS).kneighbors(test)

@@ -36,6 +36,12 @@ def test_known_counts_on_real_handwriting(data, metric, device, request):
     assert counts == RIGHT_ANSWERS[data, metric]
 
 
+def test_known_count_with_distance_weights(mnist, device):
+    train, train_labels, test, test_labels = mnist
+    model = KNNClassifier(4, weights="distance", device=device).fit(train, train_labels)
+    assert model.score(test, test_labels) == 0.9714
+
+
 @pytest.mark.parametrize("metric", ["match", "l1", "l2"])
 def test_routes_agree_on_real_handwriting(metric, mnist, device):
     train, labels, test, _ = mnist

@@ -1,4 +1,6 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -6,11 +8,9 @@ import torch
 from scipy.spatial.distance import cdist
 
 from glyphmatch import Index
-from glyphmatch.search.floats import cpu_shortlist
 from glyphmatch.search.floats.bounds import ByteBounds, ProductBounds
 from glyphmatch.search.floats.distances import Distance
 from glyphmatch.search.floats.search import FloatSearch
-from glyphmatch.search.floats.shortlist import Shortlist
 
 BOUNDED = ("l2", "l1", "cosine")
 REFERENCES, QUERIES, WIDTH = 2100, 260, 37
@@ -107,10 +107,15 @@ def test_the_bytes_alone_prove_ordinary_data(metric, monkeypatch):
 
 @pytest.mark.parametrize("metric", BOUNDED)
 @pytest.mark.parametrize("kind", ["outliers", "tenths, full of near-ties"])
-def test_the_shortlist_for_gpus_gives_the_same(kind, metric, monkeypatch):
-    monkeypatch.setattr(cpu_shortlist, "CpuShortlist", Shortlist)
+def test_the_route_for_gpus_gives_the_same(kind, metric, device):
+    """With the references left on the host, as when they would crowd the card."""
     references, queries = drawn(kind)
-    assert_as_plain(Index(references, metric), references, queries[:30], 6, every=1)
+    search = FloatSearch(
+        Distance(metric), torch.tensor(references), "triton", partial(Index, device=device)
+    )
+    found = search.nearest(torch.tensor(queries[:30], device=device), 6)
+    expected = Index(references, metric, backend="plain").search(queries[:30], 6)
+    np.testing.assert_array_equal([part.cpu() for part in found], expected)
 
 
 @pytest.mark.parametrize(("k", "batch_size"), [(1, 1), (40, 7), (REFERENCES, None)])
@@ -130,6 +135,17 @@ def test_rows_of_wider_types_and_ranges_can_be_added(metric, device):
         references = np.concatenate([references, more])
     np.testing.assert_array_equal(index.references.cpu(), references, strict=True)
     assert_as_plain(pickle.loads(pickle.dumps(index)), references, queries, 3)
+
+
+def test_searches_go_on_while_rows_are_added():
+    references, queries = drawn("noise")
+    index = Index(references, "cosine")
+    nearest = index.search(queries, 2)[1]
+    with ThreadPoolExecutor(2) as pool:
+        searches = [pool.submit(index.search, queries, 2) for _ in range(6)]
+        for _ in range(12):
+            index.add(references[:200])
+    assert all(torch.equal(search.result()[1][:, 0], nearest[:, 0]) for search in searches)
 
 
 def test_only_whole_bytes_give_integer_distances():

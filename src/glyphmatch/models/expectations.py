@@ -17,7 +17,7 @@ _SAMPLE_IMAGES = 500
 _SMALLEST_PICTURE = 8
 # Unrelated values differ by twice their variance, squared; neighbouring pixels by far less.
 _SMOOTH = 1.5
-_SHARE_WITH_PLAIN_INK = 0.95
+_SHARE_WITH_PLAIN_INK = 0.85
 _MOST_INVERTED = 0.02
 
 
