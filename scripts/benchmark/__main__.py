@@ -7,6 +7,7 @@ from pathlib import Path
 import avx2
 
 BENCHMARKS = (
+    "fields",
     "forms",
     "search",
     "floats",
