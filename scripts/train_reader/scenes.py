@@ -74,7 +74,7 @@ class Generator:
         bounds = self._surround(canvas, before, x, pitch, crop)
         if rng.random() < crowding:
             self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
-        grey = self._photograph(canvas)
+        grey = self._photograph(canvas, is_lone=len(characters) == 1)
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
@@ -90,7 +90,7 @@ class Generator:
         text, roll = texts.text(rng), rng.random()
         if not text:
             return [(Written(width=rng.uniform(0.5, 4)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
-        if roll < (0.3 if text.upper() != text else 0.2 if len(text) == 1 else 0.07):
+        if roll < (0.3 if text.upper() != text else 0.3 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
         if roll < 0.08:
@@ -156,12 +156,15 @@ class Generator:
                     canvas.rule(edge, teeth, edge, under)
             for y in {under, over if teeth == over else under}:
                 canvas.rule(left, y, right, y)
-        elif roll < 0.33:
-            reach = rng.choice((0, 0, width))
+        elif roll < 0.3:
+            is_closed, is_worn = rng.random() < 0.45, rng.random() < 0.5
+            # A side that ends in the open would be a 1, unless it is fainter than the pen.
+            reach = rng.choice((0, width)) if is_closed or is_worn else width
+            canvas.rule_shade *= canvas.press * 0.7 if is_worn else 1
             sides = [(x, over - reach, x, under + reach) for x in (left, right)]
             for side in sides + [(left - reach, y, right + reach, y) for y in (over, under)]:
-                if rng.random() < 0.7:
-                    canvas.rule(*side, worn=rng.random() < 0.4)
+                if is_closed or rng.random() < 0.6:
+                    canvas.rule(*side, worn=is_worn and rng.random() < 0.7)
             if rng.random() < 0.12:
                 neighbour = write(texts.figures(rng, 2), self.hands, rng)
                 at_left = rng.random() < 0.5
@@ -171,16 +174,17 @@ class Generator:
                     else width - beyond(0.1, 0.3)
                 )
                 if (left > 0.5 * size) if at_left else (right < width - 0.4 * size):
-                    canvas.rule(*sides[not at_left])
+                    edge = left if at_left else right
+                    canvas.rule(edge, 0, edge, HEIGHT)
                     canvas.draw(neighbour, x)
-        elif roll < 0.47:
+        elif roll < 0.43:
             for y in (bottom + beyond(-0.2, 0.25), top - beyond(-0.1, 0.8))[: rng.choice((1, 2))]:
                 canvas.rule(0, y, width, y + rng.gauss(0, 1.5), dotted=rng.random() < 0.25)
-        elif roll < 0.52:
+        elif roll < 0.47:
             canvas.squares(size * rng.uniform(0.5, 1.5))
-        elif roll < 0.545 and stop - start < 3.5 * size:
+        elif roll < 0.485 and stop - start < 3.5 * size:
             canvas.ring((start + stop) / 2, middle, (stop - start) / 2 + beyond(0.25, 0.6))
-        elif roll < 0.56:
+        elif roll < 0.5:
             canvas.underline(start - beyond(), stop + beyond(), bottom + beyond(0.12, 0.3))
         if rng.random() > crop:
             return 0, 0, width, HEIGHT
@@ -214,7 +218,7 @@ class Generator:
             x = rng.uniform(-size, width * rng.choice((0.2, 0.7)))
             canvas.draw(_scaled(line, scale, None), x, shift, printed)
 
-    def _photograph(self, canvas: "_Canvas") -> NDArray[np.uint8]:
+    def _photograph(self, canvas: "_Canvas", is_lone: bool) -> NDArray[np.uint8]:
         rng, size = self.rng, canvas.size
         ink, shape = canvas.ink, canvas.ink.shape
 
@@ -243,8 +247,8 @@ class Generator:
             )
         is_poor = rng.random() < 0.45
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
-        if len(canvas.ink[0]) <= 80 and is_poor and rng.random() < 0.25:  # Out of focus.
-            blur *= rng.uniform(1.2, 2)
+        if is_poor and rng.random() < (0.5 if is_lone else 0.04):  # Out of focus.
+            blur *= rng.uniform(1.2, 2.6 if is_lone else 1.7)
         marks = cv2.GaussianBlur(marks, (0, 0), blur * rng.uniform(0.8, 1.2), sigmaY=blur)
         if is_bilevel:  # A scanner that drops the form's colour, or a fax.
             level = (
@@ -281,7 +285,7 @@ class _Canvas:
         self.rng, self.size, self.middle, self.slope = rng, size, middle, slope
         self.ink, self.form = np.zeros((2, HEIGHT, width), np.float32)
         self.pen = size * min(0.044 * exp(rng.gauss(0, 0.45)), 0.125)
-        if rng.random() < 0.08:  # Large writing with a fine pen, much reduced.
+        if rng.random() < 0.11:  # Large writing with a fine pen, much reduced.
             self.pen = size * rng.uniform(0.006, 0.02)
         self.dot = min(size * rng.uniform(0.03, 0.07), 3 * self.pen)
         self.press = rng.uniform(0.45, 1) if rng.random() < 0.3 else 1.0
@@ -291,7 +295,9 @@ class _Canvas:
     def draw(self, line: Written, x: float, shift: float = 0, printed: bool = False) -> list:
         """Returns the characters' boxes."""
         place = x, self.middle + shift, self.slope, self.size
-        radius, shade = (0.3, 1.0) if printed else (self.pen, self.press)
+        radius, shade = (
+            (self.rng.choice((0.25, 0.3, 0.6)), 1.0) if printed else (self.pen, self.press)
+        )
         for points in line.extras:
             _stamp(self.ink, points, *place, radius, shade)
         return [
@@ -332,7 +338,7 @@ class _Canvas:
         rng = self.rng
         angle = rng.uniform(0, tau) + np.linspace(0, tau * rng.uniform(0.95, 1.1), 600)
         swell = 1 + 0.05 * np.sin(angle * 0.6 + rng.uniform(0, tau))
-        tall = self.size * rng.uniform(0.7, 1.15)
+        tall = self.size * rng.triangular(0.65, 1.1, 0.75)
         reach = max(reach, 0.85 * tall)
         points = np.stack(
             [x + reach * swell * np.cos(angle), y + tall * swell * np.sin(angle), 1 + 0 * angle], 1

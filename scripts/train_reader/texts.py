@@ -1,37 +1,38 @@
-"""What the generated lines say. Words are invented, so that no language is favoured."""
+"""What the generated lines say."""
 
+from pathlib import Path
 from random import Random
 from string import ascii_lowercase, ascii_uppercase, digits
 
+_WORDS = Path(__file__).with_name("words.txt").read_text().split()
+_SHORT_WORDS = ["a", "no", "the", "of", "and", "to", "is", "your", "in", "this", "so", "it", "for"]
 
-def _listed(*lines: str, empty: int = 0) -> list[str]:
-    return " ".join(lines).split() + [""] * empty
+
+def _followers() -> dict[str, list[str]]:
+    """After each letter and each pair of letters, the letters that come next in `_WORDS`."""
+    followers: dict[str, list[str]] = {}
+    for padded in (f"  {word} " for word in _WORDS):
+        for at in range(2, len(padded)):
+            for length in (1, 2):
+                followers.setdefault(padded[at - length : at], []).append(padded[at])
+    return followers
 
 
-_ONSETS = _listed(
-    "b c d f g h j k l m n p r s t v w z b c d l l m m n p r r s t t v",
-    "ch br tr gr cl fl fr st th sh ph qu pl gu cr dr x y",
-    empty=9,
-)
-_VOWELS = _listed("a a a a e e e e e i i i o o o u u y ou ai au ie ea io oi ee ia ue oo")
-_CODAS = _listed("n n n r r l l s s t t m d x c g k p z f b w ll nd rd nt rt ck ng ss h", empty=38)
-_CAPTIONS = _listed(
-    "name date total number no amount time day city street phone email code address age class",
-    "first last surname signature score mark weight price item account the of and to is your in a",
-)
+_FOLLOWERS = _followers()
 
 
 def word(rng: Random) -> str:
+    """Mostly invented, so that the reader learns how letters follow each other, but no words."""
     roll = rng.random()
-    if roll < 0.12:
+    if roll < 0.1:
         return "".join(rng.choices(ascii_lowercase, k=rng.randint(2, 7)))
     if roll < 0.2:
-        return rng.choice(_CAPTIONS)
-    syllables = range(rng.choice((1, 2, 2, 2, 3, 3)))
-    text = "".join(
-        rng.choice(_ONSETS) + rng.choice(_VOWELS) + rng.choice(_CODAS) for _ in syllables
-    )
-    return text[:10] if len(text) > 1 else word(rng)
+        return rng.choice(_WORDS)
+    text = " "
+    while len(text) < 10 and (text == " " or text[-1] != " "):
+        context = text[-rng.choice((1, 2, 2, 2)) :]
+        text += rng.choice(_FOLLOWERS[context if context in _FOLLOWERS else text[-1]])
+    return text.strip() if len(text) > 4 else word(rng)
 
 
 def figures(rng: Random, count: int) -> str:
@@ -47,7 +48,7 @@ def number(rng: Random) -> str:
     if roll < 0.45:
         text = figures(rng, rng.choice((2, 2, 2, 3, 3, 3, 4, 4, 5, 6)))
     else:
-        whole = figures(rng, rng.choice((1, 1, 2, 2, 3)))
+        whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.94 else "0"
         text = whole + rng.choice("..,") + figures(rng, rng.choice((1, 1, 2, 2, 3, 3)))
     return rng.choices(("", "-", "+"), (92, 7, 1))[0] + text
 
@@ -73,16 +74,18 @@ def arithmetic(rng: Random) -> str:
         roll = rng.random()
         if roll < 0.1:
             return figures(rng, 1) + "." + figures(rng, rng.randint(1, 2))
+        if roll < 0.18:
+            return "1"
         return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xyzabn") * (roll > 0.94)
 
     def sign() -> str:
-        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 2, 1, 2, 1))[0]
+        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 4, 1, 2, 2))[0]
 
     text = term() + sign() + term() if rng.random() < 0.93 else term()
     for _ in range(rng.choice((0, 0, 1, 1, 2))):
         text = f"({text})" if rng.random() < 0.5 else text
-        text = rng.choice((text + sign() + term(), term() + sign() + text, text))
-    if rng.random() < 0.08:
+        text = rng.choice((text + sign() + term(), term() + sign() + text, f"({text})"))
+    if rng.random() < 0.16:
         return f"({rng.choice((text, term()))})"
     return text + ("=" + "-" * (rng.random() < 0.15) + term()) * (rng.random() < 0.35)
 
@@ -96,8 +99,10 @@ def capitals(rng: Random) -> str:
 
 def phrase(rng: Random) -> str:
     words = [rng.choice((str, str, str.title))(word(rng)) for _ in range(rng.choice((1, 1, 2, 2)))]
-    if rng.random() < 0.15:
-        words.insert(rng.randint(0, len(words)), rng.choice((figures(rng, 2), "&", "a", "I")))
+    if rng.random() < 0.3:
+        words.insert(
+            rng.randint(0, len(words)), rng.choice((figures(rng, 2), "&", "I", *_SHORT_WORDS))
+        )
     text = " ".join(words) + rng.choices(["", *".,:?!", "'s"], (24, 2, 2, 2, 2, 2, 1))[0]
     return f"({text})" if rng.random() < 0.03 else text
 
@@ -123,7 +128,7 @@ def code(rng: Random) -> str:
 
 def single(rng: Random) -> str:
     """Alone, a ring is a zero, a stroke is a one, and a c or an s is a capital."""
-    kinds = digits, ascii_uppercase.replace("O", "").replace("I", ""), "abdefghmnrty", "--+/?=%&#@$"
+    kinds = digits, ascii_uppercase.replace("O", "").replace("I", ""), "abdefghmnrty", "---+?=%&#@$"
     return rng.choice(rng.choices(kinds, (14, 7, 1, 1))[0])
 
 
@@ -140,7 +145,7 @@ _KINDS = {
     capitals: 25,
     phrase: 9,
     code: 6,
-    single: 12,
+    single: 19,
     lambda rng: "": 3,
 }
 

@@ -96,7 +96,8 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     joining = rng.uniform(0.2, 0.9) if rng.random() < 0.2 and gap < 0.35 and not pitch else 0
     small_zeros, descent = rng.random() < 0.3, rng.uniform(0.1, 0.4) * (rng.random() < 0.25)
     x_height, sign_gap = rng.uniform(0.8, 1.2), rng.uniform(0, 0.45)
-    is_sum = any(sign in text[1:-1] for sign in "+×÷=*(")
+    raised_point = rng.uniform(0.1, 0.5) * (rng.random() < 0.2)
+    is_sum = any(sign in text[1:] for sign in "+×÷=*)")
 
     shapes = iter(hands.handwriting(text.replace(" ", ""), rng))
     line, drift, size = Written(text), 0.0, 1.0
@@ -116,6 +117,8 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         elif character in _SIGNS:
             height *= rng.uniform(0.7, 1.2)
             lift += (1 - height) / 2 + rng.gauss(0, 0.08)
+        elif character == "." and text[at + 1 : at + 2].isdigit() and raised_point:
+            lift += raised_point * rng.uniform(0.7, 1.1)
         elif character in "()/":
             height *= rng.uniform(0.9, 1.35)
             lift += (1 - height) / 2
@@ -136,7 +139,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             points[:, 0] += line.width + pitch * rng.gauss(0.5, 0.07) - points[:, 0].mean()
             line.width += pitch
         else:
-            room = sign_gap * (character in _SIGNS and is_sum) + rng.uniform(0.01, 0.17) * (
+            room = sign_gap * (character in _SIGNS + "/" and is_sum) + rng.uniform(0.01, 0.17) * (
                 character in _SMALL_MARKS + "-=" or right - left < 0.25
             )
             points[:, 0] += line.width + room - left
@@ -151,7 +154,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             and rng.random() < joining + 0.3 * (pair in ("00", "50") and gap < 0.3 and not pitch)
         ):
             line.extras.append(_ligature(line.points[-1][-1], points[0], rng))
-        if character in "AEEIOUCaeeou" and rng.random() < (0.12 if character in "EI" else 0.02):
+        if character in "AEEIOUCaeeou" and rng.random() < (0.14 if character in "EI" else 0.025):
             line.extras.append(_accent(points, character, rng))
         line.points.append(points)
         if character in ".," and not has_letters and rng.random() < 0.2:

@@ -46,7 +46,7 @@ def test_search_alignment_and_loss_agree_with_every_path_enumerated(seed):
     for text in ((), (1,), (1, 1), (2, 1), (1, 2, 1)):
         own = {path: p for path, p in paths.items() if collapsed(path) == text}
         spelt = "".join("ab"[class_ - 1] for class_ in text)
-        assert found[spelt].probability == pytest.approx(sum(own.values()), rel=0.02)
+        assert found[spelt][0] == pytest.approx(sum(own.values()), rel=0.02)
         classes, score = align(np.log(probabilities), text)
         assert tuple(classes) == max(own, key=own.get)
         assert np.exp(score) == pytest.approx(max(own.values()), rel=1e-4)

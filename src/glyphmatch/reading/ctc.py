@@ -1,7 +1,9 @@
 """Connectionist temporal classification (CTC): from the classes of frames to strings."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,7 +15,7 @@ from glyphmatch.reading.syntax import Syntax
 Floats = NDArray[np.float32]
 Key = TypeVar("Key")
 
-_BEAM_WIDTH, _LEAST_PROBABILITY = 24, 2e-4
+_BEAM_WIDTH, _NEGLIGIBLE = 14, 2e-3
 
 
 def ctc_loss(
@@ -32,52 +34,52 @@ def ctc_loss(
     )
 
 
-class Hypothesis(NamedTuple):
-    probability: float
-    """Summed over the alignments of a text."""
-    frames: tuple[int, ...]
-    """Where each of its characters starts, in a likely one of them."""
+Hypothesis = tuple[float, tuple[int, ...]]
+"""A text's probability over all its alignments, and where each character starts in a likely one."""
 
 
 def beam_search(probabilities: Floats, alphabet: str, syntax: Syntax) -> dict[str, Hypothesis]:
     """The likeliest texts that fit the syntax, by prefix beam search over (frames, classes)."""
     # A prefix is kept with the class of its last frame, since a repeated class writes nothing.
-    beam = {("", 0): Hypothesis(1.0, ())}
-    rows, columns = np.nonzero(probabilities > _LEAST_PROBABILITY)
-    choices: dict[int, list[tuple[int, float]]] = {}
-    for frame, class_, p in zip(
-        *(a.tolist() for a in (rows, columns, probabilities[rows, columns])), strict=True
-    ):
-        choices.setdefault(frame, []).append((class_, p))
-    for frame, classes in choices.items():
+    beam: list[tuple[tuple[str, int], Hypothesis]] = [(("", 0), (1.0, ()))]
+    for frame, choices in _choices(probabilities):
         grown: dict[tuple[str, int], Hypothesis] = {}
         floor = 0.0
-        for (text, last), (before, frames) in beam.items():
-            for class_, p in classes:
+        for (text, last), (before, starts) in beam:
+            for p, class_ in choices:
                 if (total := before * p) < floor:
-                    continue
+                    break
                 written = ""
                 if class_ and class_ != last:
                     written, weight = syntax.following(text, alphabet[class_ - 1])
                     total *= weight
-                if total:
-                    _merge(grown, (text + written, class_), total, frames + (frame,) * len(written))
-                    floor = max(floor, total * _LEAST_PROBABILITY)
-        beam = dict(sorted(grown.items(), key=lambda item: -item[1].probability)[:_BEAM_WIDTH])
+                if total > floor:
+                    _merge(grown, (text + written, class_), total, starts + (frame,) * len(written))
+                    floor = max(floor, total * _NEGLIGIBLE)
+        beam = sorted(grown.items(), key=itemgetter(1), reverse=True)[:_BEAM_WIDTH]
     texts: dict[str, Hypothesis] = {}
-    for (prefix, _), (total, frames) in beam.items():
+    for (prefix, _), (total, starts) in beam:
         if syntax.fits(text := syntax.finished(prefix)):
-            _merge(texts, text, total, frames[: len(text)])
+            _merge(texts, text, total, starts[: len(text)])
     return texts
 
 
+def _choices(probabilities: Floats) -> Iterator[tuple[int, list[tuple[float, int]]]]:
+    """Each frame's classes that are worth trying, likeliest first. Bare paper counts once."""
+    is_blank = probabilities[:, 0] > 1 - _NEGLIGIBLE
+    is_tried = probabilities > _NEGLIGIBLE
+    is_tried[1:][is_blank[1:] & is_blank[:-1]] = False
+    frames, classes = np.nonzero(is_tried)
+    found = zip(frames.tolist(), probabilities[is_tried].tolist(), classes.tolist(), strict=True)
+    for frame, group in groupby(found, itemgetter(0)):
+        yield frame, sorted(((p, class_) for _, p, class_ in group), reverse=True)
+
+
 def _merge(
-    found: dict[Key, Hypothesis], key: Key, probability: float, frames: tuple[int, ...]
+    found: dict[Key, Hypothesis], key: Key, probability: float, starts: tuple[int, ...]
 ) -> None:
-    if known := found.get(key):
-        frames = frames if probability > known.probability else known.frames
-        probability += known.probability
-    found[key] = Hypothesis(probability, frames)
+    known, known_starts = found.get(key, (0.0, ()))
+    found[key] = probability + known, starts if probability > known else known_starts
 
 
 def align(log_probabilities: Floats, text: Sequence[int]) -> tuple[NDArray[np.int64], float]:

@@ -50,28 +50,26 @@ def decode(looks: Sequence[Frames], alphabet: str, syntax: Syntax) -> Decoded:
     if meaning is None:
         return Decoded("", 0.0, syntax, looks[0], ())
     spellings = [
-        (found.probability, text, at)
+        (probability, text, at)
         for at, beam in enumerate(beams)
-        for text, found in beam.items()
+        for text, (probability, _) in beam.items()
         if syntax.meaning(text) == meaning
     ]
     _, text, at = max(spellings)
     support = sum(probability for probability, _, _ in spellings) / len(beams)
     whole = 1 if syntax.is_free else fit + _MISFIT_ODDS * max(1 - fit, 0)
     legible = sum(look.legibility for look in looks) / len(looks)
-    return Decoded(
-        text, min(support / whole, 1) * legible, syntax, looks[at], beams[at][text].frames
-    )
+    return Decoded(text, min(support / whole, 1) * legible, syntax, looks[at], beams[at][text][1])
 
 
 def _total(beam: dict[str, Hypothesis]) -> float:
-    return sum(found.probability for found in beam.values())
+    return sum(probability for probability, _ in beam.values())
 
 
 def _by_meaning(beam: dict[str, Hypothesis], syntax: Syntax) -> dict[str, float]:
     totals: dict[str, float] = {}
-    for text, found in beam.items():
-        totals[syntax.meaning(text)] = totals.get(syntax.meaning(text), 0) + found.probability
+    for text, (probability, _) in beam.items():
+        totals[syntax.meaning(text)] = totals.get(syntax.meaning(text), 0) + probability
     return totals
 
 

@@ -51,6 +51,13 @@ class Crop:
     def varied(self, zoom: float, stretch: float) -> "Crop":
         return replace(self, height=self.height / zoom, stretch=stretch)
 
+    def rounded(self) -> "Crop":
+        """Free of the float noise that differs between batches, so that an image recurs exactly."""
+        sides = self.left, self.right, self.middle, self.height
+        left, right, middle, height = (round(8 * side) / 8 for side in sides)
+        slope = round(256 * self.slope) / 256
+        return Crop(left, max(right, left + 1), middle, max(height, 1), slope, 1, self.coverage)
+
     def image(self, grey: Grey) -> Darkness:
         across, down = self.scales
         width = STRIDE * max(ceil((self.right - self.left) * across / STRIDE), 4)
@@ -65,8 +72,7 @@ class Crop:
         )
         lean = self.slope * down / across
         x, y = (self.left - left) * across, (self.middle - top) * down - HEIGHT / 2
-        # The usual margin ends on half a pixel, where noise in the last bit would decide.
-        matrix = np.array([[1, 0, round(x + 0.01)], [lean, 1, y if lean else round(y)]], np.float32)
+        matrix = np.array([[1, 0, round(x)], [lean, 1, y if lean else round(y)]], np.float32)
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         dark = darkness(resized, WRITING_HEIGHT)
         return stretched(cv2.warpAffine(dark, matrix, (width, HEIGHT), flags=flags))
@@ -83,7 +89,7 @@ def locate(greys: Sequence[Grey], locator: Locator) -> list[Crop]:
     bands = locator([window.image(greys[at]) for at, window in zip(small, closer, strict=True)])
     for at, window, band in zip(small, closer, bands, strict=True):
         crops[at] = _around_band(window, band)
-    return crops
+    return [crop.rounded() for crop in crops]
 
 
 def _widened(crop: Crop, width: int) -> Crop:

@@ -28,7 +28,7 @@ from glyphmatch.reading.network import (
 ARCHITECTURE = 1
 """Of the networks and the cropping. Saved readers need a new number for any change to either."""
 
-_STRIP_PIXELS = {"cpu": 1500, "cuda": 30_000}
+_STRIP_PIXELS = {"cpu": 2400, "cuda": 30_000}
 
 
 @dataclass(frozen=True, eq=False)

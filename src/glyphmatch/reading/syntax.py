@@ -1,6 +1,6 @@
 """What a value is expected to look like: its type, its pattern and its characters."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -99,9 +99,12 @@ class Syntax:
         """No text at all always fits, since a field may be left empty."""
         return not text or all(expression.fullmatch(text) for expression in self._expressions)
 
-    @lru_cache(1 << 16)  # noqa: B019  The few syntaxes that this keeps alive are tiny.
-    def following(self, text: str, character: str) -> tuple[str, float]:
-        """What to write for a character seen after `text`, and how plausible that is."""
+    @cached_property
+    def following(self) -> Callable[[str, str], tuple[str, float]]:
+        """For a text and a character seen after it: what to write, and how plausible that is."""
+        return lru_cache(1 << 16)(self._following)
+
+    def _following(self, text: str, character: str) -> tuple[str, float]:
         if character == " " and text[-1:] in ("", " "):
             return "", 1.0
         for written, weight in [(character, 1.0), *_STAND_INS.get(character, [])]:
