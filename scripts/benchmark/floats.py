@@ -69,6 +69,8 @@ def faiss_flat(references, queries, metric, k):
     import faiss
 
     faiss.omp_set_num_threads(torch.get_num_threads())
+    # By default it takes its far slower loop for up to a few thousand narrow queries.
+    faiss.cvar.distance_compute_blas_threshold = 1
     kinds = {"l2": faiss.METRIC_L2, "l1": faiss.METRIC_L1, "cosine": faiss.METRIC_INNER_PRODUCT}
     return faiss.knn(*_points(metric, queries, references), k, kinds[metric])[1]
 

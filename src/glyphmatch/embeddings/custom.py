@@ -40,7 +40,7 @@ class CustomEmbedding:
             images = images.movedim(3, 1)
         self._check_like_the_first(images)
         with torch.no_grad():
-            return torch.cat([self._embed(batch) for batch in images.split(_IMAGES_PER_BATCH)])
+            return torch.cat(list(map(self._embed, torch.split(images, _IMAGES_PER_BATCH))))
 
     def _check_like_the_first(self, images: Tensor) -> None:
         form = tuple(images.shape[1:]), images.ndim > 2 and images.dtype == torch.uint8

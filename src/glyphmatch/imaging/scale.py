@@ -90,5 +90,5 @@ class PixelScale:
 def _has_fractions(images: Tensor, gain: float = 1) -> bool:
     if not images.is_floating_point():
         return False
-    parts = (part.double() * gain for part in images.reshape(-1).split(_VALUES_PER_BLOCK))
+    parts = (part.double() * gain for part in torch.split(images.reshape(-1), _VALUES_PER_BLOCK))
     return any(bool(((part - part.round()).abs() > 1e-4).any()) for part in parts)

@@ -80,6 +80,7 @@ class Classifier(Estimator, ABC):
     framing_: Framing
     scale_: PixelScale | FeatureScale
 
+    _expected: Expectations
     _takes_any_size = False
 
     @abstractmethod

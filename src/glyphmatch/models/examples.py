@@ -25,6 +25,8 @@ class ExampleClassifier(Classifier):
     backend: str
     batch_size: int | None
 
+    _subsets: dict[tuple[bytes, int], tuple[Index, Tensor]]
+
     @abstractmethod
     def _new_embedding(self) -> Embedding: ...
 
@@ -169,7 +171,7 @@ class ExampleClassifier(Classifier):
 
     def _keep(self, rows: Tensor, targets: Tensor, images: Tensor) -> None:
         self.index_ = self._new_index(rows)
-        self._subsets: dict[tuple[bytes, int], tuple[Index, Tensor]] = {}
+        self._subsets = {}
         self._images = None
         if not isinstance(self.embedding_, Pixels):
             copy = new_zeros(tuple(images.shape), torch.uint8, self.device_).copy_(images)

@@ -42,7 +42,7 @@ class FeatureScale:
         if self.gain == 1:
             return values
         parts = []
-        for part in values.reshape(-1).split(_VALUES_PER_BLOCK):
+        for part in torch.split(values.reshape(-1), _VALUES_PER_BLOCK):
             levels, is_exact = _as_levels(part)
             parts.append(
                 levels.byte() if is_exact.all() else levels.where(is_exact, part.double() * 255)

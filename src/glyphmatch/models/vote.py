@@ -47,6 +47,6 @@ def count_votes(
         return votes.scatter_add_(1, neighbour_classes, torch.ones_like(neighbour_classes))
     votes = weights.new_zeros(len(weights), class_count)
     # One neighbour at a time, because a GPU would add them in any order and round differently.
-    for classes, shares in zip(neighbour_classes.split(1, 1), weights.split(1, 1), strict=True):
+    for classes, shares in zip(neighbour_classes.T[..., None], weights.T[..., None], strict=True):
         votes.scatter_add_(1, classes, shares)
     return votes

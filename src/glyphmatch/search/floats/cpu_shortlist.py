@@ -27,18 +27,26 @@ class CpuShortlist(Shortlist):
     def offer(self, rows: Tensor, bounds: Tensor, unit: float) -> None:
         metric, p = self._distance.metric, self._distance.p
         term = _TERMS.get(metric, _LARGEST if p == inf else _POWERS)
-        references = tuple(part.numpy() for part in self._references)
-        values, norms, best, best_rows, numbers, lowest = (
-            part.numpy() for part in (*self._queries, self._best, self._rows, rows, bounds)
-        )
+        references, reference_norms = (part.numpy() for part in self._references)
+        queries, norms = (part.numpy() for part in self._queries)
 
         def offer_block(block: slice) -> None:
-            queries = values[block].astype(np.float64), norms[block]
-            offered = (part if len(part) == 1 else part[block] for part in (numbers, lowest))
-            heaps = best[block], best_rows[block]
-            _offer(term, p, *references, *queries, *offered, unit, self._slack, *heaps)
+            _offer(
+                term,
+                p,
+                references,
+                reference_norms,
+                queries[block].astype(np.float64),
+                norms[block],
+                rows.numpy()[block if len(rows) > 1 else slice(None)],
+                bounds.numpy()[block if len(bounds) > 1 else slice(None)],
+                unit,
+                self._slack,
+                self._best.numpy()[block],
+                self._rows.numpy()[block],
+            )
 
-        run_all(offer_block, blocks(len(values), _QUERIES_PER_TASK))
+        run_all(offer_block, blocks(len(queries), _QUERIES_PER_TASK))
 
     def result(self) -> tuple[Tensor, Tensor]:
         _sort_heaps(self._best.numpy(), self._rows.numpy())

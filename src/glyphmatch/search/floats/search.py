@@ -77,7 +77,7 @@ class FloatSearch:
         distances = rows.new_empty((len(rows), k), dtype=torch.float64)
         found = distances, torch.empty_like(distances, dtype=torch.int64)
         pending = torch.arange(len(rows), device=rows.device)
-        deepest = min(32 * k + 200, len(self._norms.rows) // _ROWS_PER_CANDIDATE)
+        deepest = min(32 * k + 200, len(self._references.values) // _ROWS_PER_CANDIDATE)
         fits_bytes = rows.shape[1] <= MAX_WIDTH and deepest >= 2 * k
         if fits_bytes and self._has_use_for_bounds(("l1", "l2", "cosine"), _FEWEST_FOR_BYTES):
             pending = pending[self._prove_by_bytes(queries, found, deepest)]
@@ -89,7 +89,7 @@ class FloatSearch:
 
     def _has_use_for_bounds(self, metrics: tuple[str, ...], fewest_references: int) -> bool:
         is_repaid = self._queries_asked >= _QUERIES_WORTH_BOUNDS
-        is_large = len(self._norms.rows) >= fewest_references
+        is_large = len(self._references.values) >= fewest_references
         return is_repaid and is_large and self._distance.metric in metrics
 
     def _prove_by_bytes(
