@@ -187,7 +187,9 @@ def _sort_out(marks: Components, contrast: Contrast, on_rules: Flags) -> tuple[F
     steepness = marks.mean(cv2.morphologyEx(contrast.ink, cv2.MORPH_GRADIENT, rectangle(3, 3)))
     is_faint = (marks.peak < _SHOW_THROUGH) & (steepness < 0.45 * marks.peak) | (strength < 0.2)
     is_faint |= (strength < 0.3) & (steepness < 0.3 * say.typical(steepness))
-    is_faint |= (strength < 0.6) & (marks.mean(contrast.ink) < 2 * marks.mean(contrast.grain))
+    grain = marks.mean(contrast.grain)
+    is_weak = (strength < 0.6) | (marks.peak < 4.5 * grain)
+    is_faint |= is_weak & (marks.mean(contrast.ink) < 2 * grain)
 
     # A shadow darkens the paper as a desk does, and a tight crop cuts it off, but what is written
     # there is like the rest of the writing.

@@ -2,23 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.framing import SIDE
-from glyphmatch.models.accurate import AccurateClassifier
-from glyphmatch.models.accurate.confidence import strangeness
 from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.search.index import Index
 
 _RUNNERS_UP, _EXAMPLES = 3, 5
 # Turned, slanted and narrowed, each way.
@@ -62,7 +57,7 @@ class ClassifierAnswers:
                 "square; to read with it, fit it on images of shape (n, height, width)."
             )
         self.model = model
-        self.labels = [_name(label) for label in model.classes_.tolist()]
+        self.labels = [label_text(label) for label in model.classes_.tolist()]
         self.allowed = np.isin(self.labels, _chosen(self.labels, charset))
 
     @property
@@ -72,13 +67,14 @@ class ClassifierAnswers:
         return not all(len(name) == 1 and name.isascii() and name.isalnum() for name in labels)
 
     def __call__(self, cutouts: Grey) -> list[Answer]:
-        images = self.model.redraw(cutouts)
-        decision = self.model._decide(images, None)
+        decision = self.model.decide(cutouts, redraw=True)
+        images = decision.images
+        assert images is not None
         scores = decision.scores.double().cpu().numpy()
         # The scores of a model that has a confidence are probabilities.
         shares = self._agreement(cutouts, scores) if decision.confidence is None else scores
         examples, nearest = self._evidence(images, decision)
-        likeness = self._likeness(images, decision)
+        likeness = _likeness(decision)
         opinions = zip(scores, shares, examples, nearest, likeness, strict=True)
         return [
             self._answer(_Opinion(*opinion), image)
@@ -103,21 +99,10 @@ class ClassifierAnswers:
         is_supported = opinion.scores[best] >= 0.01 * opinion.scores.max()
         return best if is_supported or opinion.nearest_allowed is None else opinion.nearest_allowed
 
-    def _likeness(self, images: Tensor, decision: Decision) -> list[float]:
-        """From 0 to 1. Two touching digits may surely be an 8 if anything, yet be a poor one."""
-        model = self.model
-        if not isinstance(model, AccurateClassifier) or decision.neighbours is None:
-            return [1.0] * len(images)
-        rows, references = model.embedding_(images), model.index_.references
-        nearest = references[decision.neighbours[:, 0].to(references.device)].to(rows.device)
-        distances = (rows.double() - nearest).square().sum(dim=1)
-        excess = strangeness(rows, distances) / model.calibration_.tolerance - _USUAL_STRANGENESS
-        return (-_LOGS_PER_STRANGENESS * excess.relu()).exp().tolist()
-
     def _agreement(self, cutouts: Grey, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """For a model with no confidence: each class's share of answers to distorted copies."""
         copies = np.stack([_distorted(image, by) for by in _DISTORTIONS for image in cutouts])
-        answers = self.model._decide(self.model.redraw(copies), None).winners.cpu().numpy()
+        answers = self.model.decide(copies, redraw=True).winners.cpu().numpy()
         answers = np.concatenate([scores.argmax(axis=1), answers])
         shares = np.zeros_like(scores)
         np.add.at(shares, (np.arange(len(answers)) % len(cutouts), answers), 1)
@@ -134,24 +119,12 @@ class ClassifierAnswers:
         examples = decision.neighbours[:, :_EXAMPLES].tolist()
         overruled = np.flatnonzero(~self.allowed[decision.winners.cpu().numpy()]).tolist()
         # A vote says nothing of the classes outside its neighbourhood, so search those allowed.
-        if overruled and self._allowed_examples:
-            index, rows = self._allowed_examples
-            queries = model.embedding_(images[overruled])
-            found = rows[index.search(queries, min(_EXAMPLES, len(rows)))[1]]
-            classes = model._targets_of(found[:, 0]).tolist()
-            for at, matched, target in zip(overruled, found.tolist(), classes, strict=True):
-                examples[at], nearest[at] = matched, target
+        if overruled:
+            found = model.nearest_among(images[overruled], self.allowed, _EXAMPLES)
+            for at, rows in zip(overruled, found.tolist(), strict=True):
+                if rows:
+                    examples[at], nearest[at] = rows, int(model.targets_[rows[0]])
         return examples, nearest
-
-    @cached_property
-    def _allowed_examples(self) -> tuple[Index, Tensor] | None:
-        model = self.model
-        assert isinstance(model, ExampleClassifier)
-        rows = torch.from_numpy(self.allowed).to(model.device_)[model.targets_].nonzero()[:, 0]
-        if len(rows) == 0:
-            return None
-        references = model.index_.references
-        return Index(references[rows.to(references.device)], model.metric, model.device_), rows
 
     def _runners_up(
         self, winner: int, shares: NDArray[np.float64], scores: NDArray[np.float64]
@@ -163,13 +136,21 @@ class ClassifierAnswers:
         return [(self.labels[c], float(shares[c])) for c in order[is_ranked[order]][:_RUNNERS_UP]]
 
 
+def _likeness(decision: Decision) -> list[float]:
+    """From 0 to 1. Two touching digits may surely be an 8 if anything, yet be a poor one."""
+    if decision.strangeness is None:
+        return [1.0] * len(decision.scores)
+    excess = (decision.strangeness - _USUAL_STRANGENESS).relu()
+    return (-_LOGS_PER_STRANGENESS * excess).exp().tolist()
+
+
 def _distorted(image: Grey, matrix: NDArray[np.float64]) -> Grey:
     """On a canvas with room for the corners."""
     shift = SIDE / 2 + 4 - matrix @ [SIDE / 2, SIDE / 2]
     return cv2.warpAffine(image, np.column_stack([matrix, shift]), (SIDE + 8, SIDE + 8))
 
 
-def _name(label: object) -> str:
+def label_text(label: object) -> str:
     if isinstance(label, bytes):
         return label.decode(errors="replace")
     return str(int(label) if isinstance(label, float) else label)

@@ -13,7 +13,7 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.examples import ExampleClassifier
-from glyphmatch.reading.classifier_answers import Answer, ClassifierAnswers
+from glyphmatch.reading.classifier_answers import Answer, ClassifierAnswers, label_text
 from glyphmatch.reading.layout.characters import Glyph, Lattice, word_starts
 from glyphmatch.reading.layout.lines import Segment, find_segments, join_rows
 from glyphmatch.reading.layout.region import Region
@@ -47,9 +47,8 @@ class ClassifierRecogniser:
 
     def example(self, number: int) -> tuple[Grey, str]:
         assert isinstance(self.model, ExampleClassifier)
-        return self.model.images_[number].cpu().numpy(), self.labels[
-            int(self.model.targets_[number])
-        ]
+        images, labels = self.model.examples([number])
+        return images[0], label_text(labels.tolist()[0])
 
     def cut(self, regions: Sequence[Region]) -> list[Glyph]:
         """The characters that `read` would find."""

@@ -150,7 +150,9 @@ class Lattice:
         usual = np.quantile(gaps[~is_cut], 0.75) if (~is_cut).sum() > 2 else 0.25
         costs = _GAP_COST * (gaps - np.clip(0.45 * usual - 0.12, -0.05, 0.35))
         # Neighbours that lean overlap a little without being one.
-        return np.where(is_cut, -_CUT_COST, np.where(costs < 0, costs * 0.4, costs).clip(-2))
+        # With no neighbours to compare it with, a wide mark may well be one wide character.
+        cutting = _CUT_COST * (3 if is_cut.all() else 1)
+        return np.where(is_cut, -cutting, np.where(costs < 0, costs * 0.4, costs).clip(-2))
 
 
 def word_starts(lines: list[list[Glyph]]) -> list[list[bool]]:

@@ -149,10 +149,11 @@ class _Pairs:
             marks.top[one] - marks.bottom[other], marks.top[other] - marks.bottom[one]
         )
         stroke = np.minimum(marks.stroke[one], marks.stroke[other])
-        fits = (self.gap < 0) & (abs(apart) < 1.3 * stroke)
-        fits &= (marks.length < 1.5 * marks.size)[one] & (marks.size[other] < 6 * marks.size[one])
-        # A mark that has a line of its own is no piece.
-        fits &= np.bincount(self.chains)[self.chains[one]] < 3
+        size, neighbours = marks.size, np.bincount(self.chains)[self.chains] - 1
+        is_alone = (neighbours[one] == 0) & (neighbours[other] == 0)
+        widest = np.maximum(1.3 * stroke, 0.2 * np.minimum(size[one], size[other]) * is_alone)
+        fits = (self.gap < 0) & (abs(apart) < widest) & (size[other] < 6 * size[one])
+        fits &= (marks.length < 1.5 * size)[one] & (neighbours[one] < 2)
         return connected_groups(len(marks), one[fits], other[fits])
 
     def _spanning(self) -> dict[int, tuple[float, float]]:
