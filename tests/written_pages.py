@@ -108,6 +108,16 @@ def write_page(images, labels, style, rng):
     return _photographed(_coloured(ink, rules, style, rng), style, rng), text
 
 
+def retraced(images, height, pen, rng):
+    """The ink of one of the characters, from 0 to 1."""
+    usable = (image for image in rng.permutation(images) if not _is_blotted(image))
+    return _character(next(usable), Style(height=height, pen=pen), rng)
+
+
+def photograph(ink, style, rng):
+    return _photographed(_coloured(ink, np.zeros_like(ink), style, rng), style, rng)
+
+
 def character_errors(read, truth):
     """Edit distance, without spaces or case."""
     read, truth = ("".join(text.split()).upper() for text in (read, truth))

@@ -67,7 +67,11 @@ def _count_characters(recogniser, rows, options):
 def _photos(recogniser, options):
     rows = _truths(options.data / "photos/truth.tsv")
     groups = (
-        (kind if kind == "digits" else "capitals" if text.isupper() else "small letters", path, text)
+        (
+            kind if kind == "digits" else "capitals" if text.isupper() else "small letters",
+            path,
+            text,
+        )
         for path, kind, text in rows
     )
     _count_characters(recogniser, groups, options)
@@ -110,10 +114,14 @@ def _case(recogniser, path, truth):
 
 
 def _grids(recogniser, options):
-    rows = [row for row in _truths(options.data / "sheets/truth.tsv") if row[0].parent.name == "grids"]
+    rows = [
+        row for row in _truths(options.data / "sheets/truth.tsv") if row[0].parent.name == "grids"
+    ]
     for half in [options.half] if options.half else ["even", "odd"]:
         chosen = [row for row in rows if int(row[0].stem) % 2 == (half == "odd")]
-        scores = np.array([_score_table(recogniser, path, text, options) for path, _, text in chosen])
+        scores = np.array(
+            [_score_table(recogniser, path, text, options) for path, _, text in chosen]
+        )
         right, cells = scores[:, :2].sum(axis=0)
         whole = np.sum(scores[:, 0] == scores[:, 1])
         print(

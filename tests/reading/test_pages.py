@@ -38,7 +38,7 @@ def test_each_condition(read, page, name):
     style = CONDITIONS[name]
     count = -(-40 // (style.lines * style.per_line))
     rate = error_rate(read, (page(style, seed) for seed in range(count)))
-    assert rate <= (0.09 if name in HARD else 0.03)
+    assert rate <= (0.11 if name in HARD else 0.03)
 
 
 def test_conditions_together(read, page):

@@ -1,7 +1,8 @@
 """Connected components of ink, measured all at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import cv2
@@ -84,10 +85,10 @@ class Components:
         return len(self.label)
 
     def __getitem__(self, chosen: Flags | Indices | list[int]) -> Self:
-        return replace(self, **{name: array[chosen] for name, array in self._arrays().items()})
+        return type(self)(self.label_image, *(array[chosen] for array in self._arrays().values()))
 
     def _arrays(self) -> dict[str, Any]:
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)[1:]}
+        return {name: getattr(self, name) for name in self.__match_args__[1:]}
 
     @property
     def width(self) -> Indices:
@@ -114,7 +115,7 @@ class Components:
         """Of all its strokes, end to end."""
         return self.area / self.stroke
 
-    @property
+    @cached_property
     def is_glyph(self) -> Flags:
         """Whether it could be a character by itself, unlike a dot, a disc or a dash."""
         is_dot = (self.size < 2.5 * self.stroke) | (self.height < 6)
@@ -140,13 +141,21 @@ class Components:
         return np.asarray(self.label_image[self.window(number)] == self.label[number])
 
     def mask_within(self, window: tuple[slice, slice]) -> Flags:
-        return np.isin(self.label_image[window], self.label, kind="table")
+        is_chosen = np.zeros(self.label.max() + 2, bool)
+        is_chosen[self.label] = True
+        return is_chosen.take(self.label_image[window], mode="clip")
 
     def mean(self, image: NDArray[Any]) -> Floats:
         """Of an image, over the pixels of each component."""
         points = np.flatnonzero(self.label_image > 0)
         sums = np.bincount(self.label_image.take(points), image.take(points))
         return np.asarray(sums[self.label] / self.area)
+
+    def transposed(self) -> Self:
+        corners = self.top, self.left, self.bottom, self.right
+        return type(self)(
+            self.label_image.T, self.label, *corners, self.area, self.stroke, self.peak
+        )
 
     def merged(self, groups: Indices) -> Self:
         """With the components of each group as one, under the label of its largest."""

@@ -4,13 +4,22 @@ Vertical rules are found and stored as the horizontal rules of the transposed pi
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from glyphmatch.imaging.components import Components, Flags, Floats, Indices, members
+from glyphmatch.imaging.components import (
+    Components,
+    Flags,
+    Floats,
+    Indices,
+    highest,
+    members,
+    pairs_within,
+)
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
 
@@ -19,6 +28,7 @@ MOST_SKEW = 20
 
 _STEP = 4  # pixels between the points of a rule
 _FAINTEST = 6  # of 255, above the paper on both sides
+_FAR = 1e6
 _MOST_RUNS = 1_500
 _SKEW_SAMPLES = 8_000
 # A rule is this many characters long, and this many times its own thickness.
@@ -53,9 +63,15 @@ class Rule:
 
     def at(self, along: ArrayLike) -> Floats:
         """Across, for any place along it. Beyond its ends it runs straight on."""
-        slope = (self.across[-1] - self.across[0]) / self.length
-        beyond = np.asarray(along) - np.clip(along, self.start, self.stop)
-        return np.asarray(np.interp(along, self.along, self.across) + slope * beyond)
+        return np.asarray(np.interp(np.asarray(along), *self._extended))
+
+    @cached_property
+    def _extended(self) -> tuple[Floats, Floats]:
+        rise = _FAR * (self.across[-1] - self.across[0]) / self.length
+        along = np.concatenate([[self.start - _FAR], self.along, [self.stop + _FAR]])
+        return along, np.concatenate(
+            [[self.across[0] - rise], self.across, [self.across[-1] + rise]]
+        )
 
 
 def estimate_skew(ink: Grey) -> float:
@@ -82,6 +98,8 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
     """
     runs = _straight_runs(ink, noise), _straight_runs(cv2.transpose(ink), noise)
     # A component that is mostly straight runs may be a box, so it says nothing of size.
+    if not any(runs):
+        return [], []
     on_runs = cv2.max(*_bands(*runs, ink.shape)) > 0
     glyphs = marks[marks.is_glyph & (marks.mean(on_runs) < 0.7) & (marks.width < 8 * marks.height)]
     glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)] if len(glyphs) else glyphs
@@ -89,7 +107,7 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
     for vertical, found in enumerate(runs):
         lengths = np.array([run.length for run in found])
         slenderness = lengths / [run.thickness for run in found]
-        heights = np.array([_height_near(run, bool(vertical), glyphs) for run in found])
+        heights = _heights_near(found, bool(vertical), glyphs)
         if len(glyphs):
             is_long.append(lengths >= _LEAST_LENGTH * heights)
         else:
@@ -97,6 +115,10 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
         is_long[-1] &= slenderness >= _LEAST_SLENDERNESS
         is_side.append((lengths >= 1.1 * heights) & (slenderness >= 6.5) | is_long[-1])
     meets = crossings(*runs) & is_side[0][:, None] & is_side[1]
+    # The tail of a 2 may reach from wall to wall, but it is heavier than they are.
+    across, down = (np.array([run.thickness * run.strength for run in found]) for found in runs)
+    meets &= is_long[0][:, None] | (across[:, None] < 1.8 * down)
+    meets &= is_long[1] | (down < 1.8 * across[:, None])
     while not np.array_equal(
         meets, closed := meets & (meets.sum(axis=1) >= 2)[:, None] & (meets.sum(axis=0) >= 2)
     ):
@@ -158,7 +180,11 @@ def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
     crest = (smooth >= cv2.dilate(smooth, rectangle(1, 5))) & (runs >= _FAINTEST + noise / 4)
     ys, xs = np.divmod(np.flatnonzero(crest), crest.shape[1])
     labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))[1][ys, xs]
-    groups = [at for at in members(labels) if len(at) >= least]
+    # Most runs are short and faint: the grain of the paper.
+    lengths, strongest = np.bincount(labels), highest(labels, runs[ys, xs], len(labels) + 1)
+    is_likely = (lengths[labels] >= 3 * least) | (strongest[labels] > 3 * _FAINTEST + noise / 2)
+    is_likely &= lengths[labels] >= least
+    xs, ys, groups = xs[is_likely], ys[is_likely], members(labels[is_likely])
     groups = sorted(groups, key=len, reverse=True)[:_MOST_RUNS]
     traced = (_trace(ink, xs[at], ys[at], least, noise) for at in groups)
     return [run for run in traced if run]
@@ -172,11 +198,12 @@ def _trace(ink: Grey, xs: Indices, ys: Indices, least: float, noise: float) -> R
     across = np.bincount(xs - first, ys) / np.bincount(xs - first) + 0.5
     # Writing that runs along the rule pulls the crest aside for a while.
     half = min(int(least), count // 4)
-    trend = np.linspace(across[: 2 * half].mean(), across[-2 * half :].mean(), count)
+    steps = np.arange(count) / (count - 1)
+    trend = steps * (across[-2 * half :].sum() - across[: 2 * half].sum()) / (2 * half)
     around = abs(np.arange(count)[:, None] + np.arange(-half, half + 1))
     around = np.minimum(around, 2 * (count - 1) - around)
     across = trend + np.sort((across - trend)[around], axis=1)[:, half]
-    along = (first + np.linspace(0, count, count)) * _STEP
+    along = (first + count * steps) * _STEP
 
     columns = np.arange(first * _STEP, (first + count) * _STEP)
     reach = int(2 * least) + 2
@@ -209,16 +236,17 @@ def _quantile(values: Grey | Floats, share: float) -> float:
     return float(np.sort(values)[int(share * len(values))])
 
 
-def _height_near(run: Rule, vertical: bool, glyphs: Components) -> float:
-    """Of the typical glyph, or of the tallest that stands beside the run, if that is more."""
+def _heights_near(runs: list[Rule], vertical: bool, glyphs: Components) -> Floats:
+    """For each run: of the tallest glyph that stands beside it, or else of the typical one."""
     if not len(glyphs):
-        return 0.0
-    along, across = (glyphs.y, glyphs.x) if vertical else (glyphs.x, glyphs.y)
-    height = glyphs.height
-    is_beside = abs(along - (run.start + run.stop) / 2) < (0.5 if vertical else 2.5) * height
-    is_beside &= 6 * glyphs.width > height
-    is_beside &= abs(across - run.position) < (2.5 if vertical else 0.7) * height
-    return float(height[is_beside].max(initial=0)) or glyphs.typical(height)
+        return np.zeros(len(runs))
+    typical, glyphs = glyphs.typical(glyphs.height), glyphs[6 * glyphs.width > glyphs.height]
+    middles = np.reshape([((r.start + r.stop) / 2, r.position) for r in runs], (-1, 2)).T
+    (x, y), height = middles[::-1] if vertical else middles, glyphs.height
+    glyph, run = pairs_within(glyphs.y - 0.6 * height, glyphs.y + 0.6 * height, y)
+    is_beside = abs(glyphs.x[glyph] - x[run]) < 2.5 * height[glyph]
+    tallest = highest(run[is_beside], height[glyph[is_beside]], len(runs))
+    return np.where(tallest, tallest, typical)
 
 
 def _continued(runs: list[Rule], is_rule: Flags, ink: Grey) -> list[Rule]:

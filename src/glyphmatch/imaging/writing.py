@@ -21,23 +21,23 @@ from glyphmatch.imaging.ink import Contrast, measure_contrast, rectangle, survey
 from glyphmatch.imaging.rules import Rule, crossings, erase_rules, estimate_skew, find_rules
 
 # In pixels. A large picture is looked at again, more closely, if its characters are too small.
-_AREA, _CLOSER_AREA, _SURVEY_AREA, _LEGIBLE = 3_200_000, 16_000_000, 400_000, 11
+_AREA, _CLOSER_AREA, _SURVEY_AREA, _LEGIBLE = 4_000_000, 16_000_000, 400_000, 11
 _LEAST_SIDE, _LONGEST_SIDE = 96, 30_000
 _NARROWEST_PICTURE = 4  # Less has no room for both a stroke and its paper.
 _AROUND = 3
 _LEAST_SKEW = 2  # degrees
-_SHOW_THROUGH = 50  # of 255. Ink this faint is on the other side of the sheet if it is blurred.
+# Of 255. Ink between these is a shade or is on the other side of the sheet, unless it is sharp.
+_SHOW_THROUGH = (45, 80)
+_DARKEST_SHADE, _NARROWEST_SHADE = 170, 25  # of 255, and in pixels
 
 
 @dataclass(frozen=True)
 class Writing:
-    ruled_ink: Grey
-    """How much of the paper's light each pixel takes away."""
     ink: Grey
-    """The same without the rules."""
+    """How much of the paper's light each pixel takes away, without the rules."""
     marks: Components
     faint: Components
-    """Probably smudges, or writing on the other side of the sheet."""
+    """Probably smudges, the grain of a desk, or writing on the other side of the sheet."""
     clutter: Components
     horizontal: list[Rule]
     vertical: list[Rule]
@@ -54,7 +54,12 @@ class Writing:
             return cls._at_most(grey, _CLOSER_AREA, may_be_light)
         return writing
 
-    @property
+    @cached_property
+    def strength(self) -> float:
+        """Of a typical character's ink."""
+        return self.marks.typical(self.marks.peak)
+
+    @cached_property
     def height(self) -> float:
         """Of a typical character."""
         return self.marks.typical(self.marks.height) if len(self.marks) else float(_LEGIBLE)
@@ -95,9 +100,8 @@ class Writing:
             horizontal = [rule for rule in horizontal if rule not in strikes]
             ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
             marks = Components.of(ink, grain, stroke + 2)
-        is_clutter, is_faint = _sort_out(marks, Contrast(ink, grain, paper), on_rules)
+        is_clutter, is_faint = _sort_out(marks, Contrast(ink, grain, paper), on_rules, stroke)
         writing = cls(
-            ruled_ink,
             ink,
             marks[~is_clutter & ~is_faint],
             marks[~is_clutter & is_faint],
@@ -161,11 +165,16 @@ def _strikes_out(rule: Rule, marks: Components) -> bool:
     is_struck = marks.is_glyph & (abs(marks.y - rule.at(marks.x)) < marks.height / 4)
     is_struck &= (rule.start < marks.x) & (marks.x < rule.stop) & (marks.peak < 1.4 * rule.strength)
     is_struck &= marks.height > 4 * rule.thickness
-    return bool(marks.width[is_struck].sum() > rule.length / 2)
+    struck = marks[is_struck]
+    return bool(
+        struck.width.sum() > 0.4 * rule.length and np.ptp(struck.box[::2]) > 0.6 * rule.length
+    )
 
 
-def _sort_out(marks: Components, contrast: Contrast, on_rules: Flags) -> tuple[Flags, Flags]:
-    """Which marks are a desk's grain, an edge or the remains of a rule; and which are faint."""
+def _sort_out(
+    marks: Components, contrast: Contrast, on_rules: Flags, widest: int
+) -> tuple[Flags, Flags]:
+    """Which marks are an edge or the remains of a rule; and which are faint or on the desk."""
     if not len(marks):
         return np.zeros(0, bool), np.zeros(0, bool)
     # The darkest of the surface around each mark. Beyond the picture it is 0.
@@ -185,21 +194,24 @@ def _sort_out(marks: Components, contrast: Contrast, on_rules: Flags) -> tuple[F
     stroke = marks.stroke / say.typical(marks.stroke)
 
     steepness = marks.mean(cv2.morphologyEx(contrast.ink, cv2.MORPH_GRADIENT, rectangle(3, 3)))
-    is_faint = (marks.peak < _SHOW_THROUGH) & (steepness < 0.45 * marks.peak) | (strength < 0.2)
-    is_faint |= (strength < 0.3) & (steepness < 0.3 * say.typical(steepness))
-    grain = marks.mean(contrast.grain)
-    is_weak = (strength < 0.6) | (marks.peak < 4.5 * grain)
-    is_faint |= is_weak & (marks.mean(contrast.ink) < 2 * grain)
+    is_soft = steepness < np.interp(marks.peak, _SHOW_THROUGH, (0.45, 0)) * marks.peak
+    is_soft |= (strength < 0.3) & (steepness < 0.3 * say.typical(steepness))
+    is_noise = marks.mean(contrast.ink) < 2 * marks.mean(contrast.grain) + 8
+    # On a blank page the survey takes a shadow for a stroke, and leaves only its ragged edge.
+    is_noise |= marks.stroke < widest / 16
+    is_faint = is_soft | is_noise & ((strength < 0.6) | (marks.peak < 90)) | (strength < 0.2)
 
     # A shadow darkens the paper as a desk does, and a tight crop cuts it off, but what is written
     # there is like the rest of the writing.
     is_compact = marks.is_glyph & (size > 0.6) & (marks.width < 1.5 * marks.height)
     is_like_writing = (stroke < 2) & (size < 2.5) & (marks.length < 7 * marks.size)
-    is_like_writing &= strength > np.where(is_compact, 0.45, 0.8)
+    is_like_writing &= strength > np.where(is_compact & (ground > 1), 0.45, 0.72)
     is_like_writing &= marks.is_glyph | (size < 1.2)
+    is_like_writing &= (marks.stroke < _NARROWEST_SHADE) | (marks.peak > _DARKEST_SHADE)
     is_off_paper = (ground < 0.65 * say.typical(ground)) | (ground == 1)
     is_remnant &= (strength < 0.75) | (size < 0.6) | ~marks.is_glyph
-    return is_off_paper & ~is_like_writing & ~is_faint | is_remnant, is_faint
+    is_desk = is_off_paper & ~is_like_writing
+    return is_remnant | is_desk & (size > 2), is_faint | is_desk
 
 
 def _resized(grey: Grey, area: int) -> tuple[Grey, float]:

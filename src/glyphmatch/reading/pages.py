@@ -1,6 +1,5 @@
 """Reading a whole page, as lines or as tables, with any recogniser."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
 from math import prod
@@ -21,43 +20,51 @@ from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Character, Line, Page, Table, Word, enclosing
 from glyphmatch.reading.syntax import Syntax
 
+# The types that a column may show itself to have, the narrowest first.
+_COLUMN_TYPES = ("integer", "number", "time", "date")
+_FEWEST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE = 4, 0.5
+_GUESSED_TYPE = _UNREAD_INK = 0.8  # the most confidence
+
 
 def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
     """Every line of writing on a page, from the top down."""
     page, writing = _upright_page(grey, recogniser)
-    walls, syntax = Walls(writing), replace(syntax, is_one_value=False)
+    walls = Walls(writing)
     rows = find_rows(writing, walls)
-    read = _read_all(
-        (s for row in rows for s in row), lambda s: crop(writing, s), recogniser, syntax
-    )
-    lines = (
-        [
-            _spaced_by_comb(read[s], walls.teeth_beside(s.marks), writing)
-            for s in row
-            if read[s].words
+    regions = [crop(writing, segment) for row in rows for segment in row]
+    read = iter(recogniser.read(regions, replace(syntax, is_one_value=False)))
+    lines = []
+    for row in rows:
+        parts = [
+            _spaced_by_comb(part, walls.teeth_beside(segment.marks), writing)
+            for segment, part in zip(row, read, strict=False)
+            if part.words
         ]
-        for row in rows
-    )
-    return replace(page, lines=[Line.joined(parts) for parts in lines if parts])
+        lines += [Line.joined(parts)] if parts else []
+    return replace(page, lines=lines)
 
 
 def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
     """Every table on a page. Writing outside the tables is left out."""
     page, writing = _upright_page(grey, recogniser)
     tables = find_tables(writing)
-    segments = (s for cells in tables for row in cells for cell in row for s in cell.segments)
-    least = 0.6 * writing.height
-
-    def cut_out(segment: Segment) -> Region:
-        return crop(writing, segment, 0 if len(segment.glyphs) else least)
-
-    read = _read_all(segments, cut_out, recogniser, syntax)
+    columns = [
+        [segment for cell in column for segment in cell.segments]
+        for cells in tables
+        for column in zip(*cells, strict=True)
+    ]
+    regions = {segment: crop(writing, segment) for column in columns for segment in column}
+    read = dict(zip(regions, recogniser.read(list(regions.values()), syntax), strict=True))
+    if syntax.is_free:
+        read |= _read_by_column_type(columns, read, recogniser)
 
     def value(cell: Cell) -> Line:
         box = _on_page(cell.box, writing)
         if not cell.segments:
             return Line([], 1.0, box)
         line = Line.joined([read[segment] for segment in cell.segments])
+        if not line.words:  # Something is there, though it could not be read.
+            line = replace(line, confidence=min(line.confidence, _UNREAD_INK))
         return replace(line, box=enclosing([box, *(word.box for word in line.words)]))
 
     values = ([list(map(value, row)) for row in cells] for cells in tables)
@@ -67,7 +74,8 @@ def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
 
 def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
     def legibility(regions: list[Region]) -> list[float]:
-        return [line.confidence * bool(line.words) for line in recogniser.read(regions)]
+        lines = recogniser.read(regions, Syntax(is_one_value=False))
+        return [sum(c.confidence for c in line if c.label.isalnum()) for line in lines]
 
     # A user's own symbols may well be each other's turned forms.
     may_turn = not isinstance(recogniser, ClassifierRecogniser)
@@ -76,14 +84,31 @@ def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
     return Page(width, height, quarter_turns=turns), without_squared_paper(writing)
 
 
-def _read_all(
-    segments: Iterable[Segment],
-    cut_out: Callable[[Segment], Region],
-    recogniser: Recogniser,
-    syntax: Syntax,
+def _read_by_column_type(
+    columns: list[list[Segment]], read: dict[Segment, Line], recogniser: Recogniser
 ) -> dict[Segment, Line]:
-    regions = {segment: cut_out(segment) for segment in segments}
-    return dict(zip(regions, recogniser.read(list(regions.values()), syntax), strict=True))
+    """Better readings of doubtful cells that are unlike the rest of their column.
+
+    The type is only a guess, so these stay doubtful.
+    """
+    odd_ones: dict[str, list[Segment]] = {type: [] for type in _COLUMN_TYPES}
+    for column in columns:
+        texts = {segment: read[segment].text for segment in column if read[segment].words}
+        fitting = {t: sum(map(Syntax(t).fits, texts.values())) for t in _COLUMN_TYPES}
+        type = max(fitting, key=fitting.__getitem__)
+        if fitting[type] >= max(_FEWEST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE * len(texts)):
+            unlike = (segment for segment, text in texts.items() if not Syntax(type).fits(text))
+            odd_ones[type] += [segment for segment in unlike if read[segment].is_doubtful]
+    better = {}
+    for type, segments in odd_ones.items():
+        regions = [region for segment in segments if (region := read[segment].region)]
+        for segment, line in zip(segments, recogniser.read(regions, Syntax(type)), strict=True):
+            is_likely = line.confidence > read[segment].confidence / 4
+            if line.words and Syntax(type).fits(line.text) and is_likely:
+                confidence = min(line.confidence, _GUESSED_TYPE)
+                words = [replace(word, confidence=confidence) for word in line.words]
+                better[segment] = replace(line, words=words, confidence=confidence)
+    return better
 
 
 def _on_page(box: tuple[float, float, float, float], writing: Writing) -> Box:

@@ -128,6 +128,7 @@ class Lattice:
         """Each run of pieces with its start, stop and cost, in order of start."""
         pieces, height = self._pieces, self._height
         joins = self._joining_costs()
+        widest = _WIDEST + 0.4 * (self._symbols or not self._sources.any())
         for start in range(len(pieces)):
             for stop in range(start + 1, len(pieces) + 1):
                 sources = self._sources[start:stop]
@@ -137,7 +138,7 @@ class Lattice:
                 glyph = Glyph(np.hstack([piece.points for piece in pieces[start:stop]]))
                 if stop > start + 1 and glyph.width > 2.2 * height:
                     break
-                cost += _SHAPE_COST * max(glyph.width / height - _WIDEST - 0.4 * self._symbols, 0)
+                cost += _SHAPE_COST * max(glyph.width / height - widest, 0)
                 size = max(glyph.height, glyph.width * self._symbols) / height
                 yield glyph, (start, stop, cost + 2 * _SHAPE_COST * max(_SHORTEST - size, 0))
 
@@ -151,7 +152,7 @@ class Lattice:
         costs = _GAP_COST * (gaps - np.clip(0.45 * usual - 0.12, -0.05, 0.35))
         # Neighbours that lean overlap a little without being one.
         # With no neighbours to compare it with, a wide mark may well be one wide character.
-        cutting = _CUT_COST * (3 if is_cut.all() else 1)
+        cutting = _CUT_COST * (4 if is_cut.all() else 1)
         return np.where(is_cut, -cutting, np.where(costs < 0, costs * 0.4, costs).clip(-2))
 
 

@@ -25,6 +25,7 @@ Barrier = Callable[[Components, Indices, Indices], Flags]
 _WIDEST_GAP, _UNLIKE, _BAND = 2.5, 2.2, 0.8
 _TOWERING = 3.2
 _STEEPEST = 0.4
+_ENOUGH_TO_COMPARE = 12  # glyphs
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,18 +61,19 @@ class Segment:
         return intercept + slope * x
 
 
-def find_segments(
-    marks: Components, is_parted: Barrier | None = None, *, may_cut: bool = True
-) -> list[Segment]:
+def find_segments(marks: Components, is_parted: Barrier | None = None) -> list[Segment]:
     """Every mark in a segment, whatever the sizes of writing on the page."""
     if not len(marks):
         return []
     pairs = _Pairs(marks, is_parted)
     if (pieces := pairs.pieces()).max() + 1 < len(marks):
-        pairs = _Pairs(marks := marks.merged(pieces), is_parted)
-    if may_cut and (cuts := pairs.bridges()):
-        pairs = _Pairs(marks.cut(cuts), is_parted)
+        pairs = _Pairs(marks.merged(pieces), is_parted)
     return [Segment(pairs.marks[group], pairs.slope) for group in members(pairs.gathered())]
+
+
+def cut_between_lines(marks: Components) -> Components:
+    """With a cut wherever characters of two lines touch."""
+    return marks.cut(_Pairs(marks, None).bridges()) if len(marks) else marks
 
 
 def join_rows(segments: list[Segment]) -> list[list[Segment]]:
@@ -104,7 +106,7 @@ class _Pairs:
         self.marks, size = marks, marks.size
         # A long word reaches no further than a character does.
         reach = np.minimum(size, 3 * marks.height + 4 * marks.stroke)
-        one, other = pairs_within(marks.y - reach, marks.y + reach, marks.y)
+        one, other = pairs_within(marks.y - 1.25 * reach, marks.y + 1.25 * reach, marks.y)
         near = (one != other) & (self._gaps(one, other) < _WIDEST_GAP * reach[one])
         one, other = one[near], other[near]
         if is_parted:
@@ -153,7 +155,10 @@ class _Pairs:
         is_alone = (neighbours[one] == 0) & (neighbours[other] == 0)
         widest = np.maximum(1.3 * stroke, 0.2 * np.minimum(size[one], size[other]) * is_alone)
         fits = (self.gap < 0) & (abs(apart) < widest) & (size[other] < 6 * size[one])
-        fits &= (marks.length < 1.5 * size)[one] & (neighbours[one] < 2)
+        fits &= (marks.length < 1.5 * size)[one] & (neighbours[one] < 2) & (apart != 0)
+        if marks.is_glyph.sum() >= _ENOUGH_TO_COMPARE:
+            together = marks.height[one] + apart + marks.height[other]
+            fits &= together < 1.6 * marks.typical(marks.height)
         return connected_groups(len(marks), one[fits], other[fits])
 
     def _spanning(self) -> dict[int, tuple[float, float]]:
@@ -161,7 +166,10 @@ class _Pairs:
         marks, one, other, y = self.marks, self.one, self.other, self.y
         height, counts = marks.height, np.bincount(self.chains)
         line_height = (np.bincount(self.chains, height) / counts)[self.chains]
-        beside = (counts[self.chains[other]] >= 2) & (self.gap < 1.5 * line_height[other])
+        is_in_line = counts[self.chains] >= 2
+        if marks.is_glyph.sum() >= _ENOUGH_TO_COMPARE:
+            is_in_line |= marks.is_glyph & (abs(height / marks.typical(height) - 1) < 0.3)
+        beside = is_in_line[other] & (self.gap < 1.5 * line_height[other])
         beside &= height[one] > 1.8 * line_height[other]
         beside &= abs(y[other] - y[one]) < height[one] / 2
         beside &= marks.stroke[one] < 1.5 * marks.stroke[other]

@@ -17,7 +17,7 @@ from glyphmatch.imaging.components import (
 )
 from glyphmatch.imaging.rules import Rule, crossings, intersections
 from glyphmatch.imaging.writing import Writing
-from glyphmatch.reading.layout.lines import Segment, find_segments, join_rows
+from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
 # In heights of the writing.
 _NARROWEST_CELL, _NARROWEST_GUTTER, _SMALLEST_VALUE = 0.6, 1.1, 0.4
@@ -148,6 +148,8 @@ class _Grid:
                 grid = self._with_gutters(marks, height)
             marks = marks[~grid._is_rule(marks, height)]
             marks = marks.cut(grid._bridges(marks, height))
+            if np.diff([row.curve.position for row in grid.rows]).max() > 4 * height:
+                marks = cut_between_lines(marks)
         xs, ys = intersections(*([border.curve for border in way] for way in vars(grid).values()))
         shape = len(grid.rows) - 1, len(grid.columns) - 1
         contents = grid._contents(marks, height)
@@ -199,7 +201,7 @@ class _Grid:
             return np.asarray(cell_of[marks.label[one]] != cell_of[marks.label[other]])
 
         found: dict[int, list[Segment]] = {}
-        for segment in find_segments(marks, is_parted, may_cut=False):
+        for segment in find_segments(marks, is_parted):
             left, top, right, bottom = segment.marks.box
             if max(right - left, bottom - top) >= _SMALLEST_VALUE * height:
                 found.setdefault(int(cell_of[segment.marks.label[0]]), []).append(segment)
@@ -264,31 +266,35 @@ class _Grid:
         self, marks: Components, row: Indices, column: Indices, height: float
     ) -> Indices:
         """A value that runs over a border, or over a place where none is drawn, stays whole."""
-        column, is_glyph = column.copy(), marks.is_glyph
+        column, xs, ys = column.copy(), marks.x, marks.y
         for band, number in product(members(row), range(1, len(self.columns) - 1)):
-            before, after = (band[column[band] == c] for c in (number - 1, number))
-            if not is_glyph[before].any() and not is_glyph[after].any():
+            both = band[(column[band] == number - 1) | (column[band] == number)]
+            both, border = both[np.argsort(xs[both])], self.columns[number]
+            split = int((column[both] < number).sum())
+            if not 0 < split < len(both) or np.ptp(ys[both]) > 1.2 * height:
                 continue
-            both, border = np.append(before, after), self.columns[number]
-            both = both[np.argsort(marks.x[both])]
-            beyond = marks.x[both] - border.curve.at(marks.y[both])
             gaps = marks.left[both[1:]] - np.maximum.accumulate(marks.right[both[:-1]])
-            if np.ptp(marks.y[both]) > 1.2 * height or not 0 < len(before) < len(both):
+            if gaps[split - 1] > 0.4 * height:
                 continue
-            split = len(before)
-            if not border.is_drawn_at(marks.y[both[0]]):
-                if gaps[split - 1] < 0.5 * height:
-                    column[both] = column[both[0]]
-                continue
-            # The mark on the rule goes with whichever neighbour is clearly the closer.
-            gaps = np.concatenate([[np.inf], gaps, [np.inf]])
-            for stray, other_split in ((split, split + 1), (split - 1, split - 1)):
-                is_on_rule = abs(beyond[stray]) < 0.4 * marks.width[both[stray]]
-                if is_on_rule and max(gaps[split], 0) + height / 2 < min(gaps[other_split], 1e9):
-                    if gaps[split] < 0.4 * height:
-                        column[both[stray]] = number - (stray == split)
-                    break
+            if border.is_drawn_at(ys[both[0]]):
+                offsets = abs(xs[both] - border.curve.at(ys[both]))
+                split = _clearer_split(split, gaps / height, offsets < 0.45 * height)
+            else:
+                split = len(both)
+            column[both] = number - (np.arange(len(both)) < split)
         return column
+
+
+def _clearer_split(split: int, gaps: Floats, is_on_rule: Flags) -> int:
+    """Marks on a rule go with whichever neighbours are clearly the closer."""
+    gaps, best = np.concatenate([[2], gaps, [2]]), split
+    for step in (1, -1):
+        at = split
+        while 0 < at < len(is_on_rule) and is_on_rule[min(at, at + step)]:
+            at += step
+            if gaps[at] > max(gaps[split], 0) + 0.5 and gaps[at] > gaps[best]:
+                best = at
+    return best
 
 
 def _is_ruled(sides: list[_Border], crossing: list[_Border], corners: Floats) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from glyphmatch.imaging.components import Components, Flags, Indices
 from glyphmatch.imaging.rules import Rule, crossings, intersections
 from glyphmatch.imaging.writing import Writing
-from glyphmatch.reading.layout.lines import Segment, find_segments, join_rows
+from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
 # In heights of the writing.
 _WIDEST_BOX, _LONGEST_TOOTH = 2.6, 3.2
@@ -82,15 +82,20 @@ class Walls:
 
 def find_rows(writing: Writing, walls: Walls) -> list[list[Segment]]:
     """The lines of a page, each as its segments."""
-    segments = find_segments(writing.marks, walls.part)
+    segments = find_segments(cut_between_lines(writing.marks), walls.part)
     return join_rows([segment for segment in segments if _is_writing(segment, writing)])
 
 
 def _is_writing(segment: Segment, writing: Writing) -> bool:
     """Unlike specks, a dashed line, a punched hole or a staple."""
     glyphs = segment.glyphs
-    if len(glyphs) != 1:
-        return len(glyphs) > 1
+    if not len(glyphs):
+        return False
+    is_weak = glyphs.peak.max() < 0.45 * writing.strength
+    if is_weak and len(glyphs) < 3 and glyphs.height.max() < 0.7 * writing.height:
+        return False
+    if len(glyphs) > 1:
+        return True
     is_small = glyphs.size[0] < 0.4 * writing.height
     place = np.array([glyphs.y[0], glyphs.x[0]]) / writing.ink.shape
     is_in_margin = min(*place, *(1 - place)) < 0.1 and glyphs.size[0] < min(writing.ink.shape) / 10
