@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 from made_forms import ANSWERS, BOXES, OTHER_ANSWERS, blank_form, filled_form, photo_of, write_form
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from glyphmatch.reading.layout.forms.fields import Field
 from glyphmatch.reading.layout.forms.form import Form
@@ -73,7 +73,7 @@ def test_an_answer_key_of_solid_marks_is_not_taken_for_print(tmp_path, recognise
 
 
 def test_what_breaks_a_rule_is_kept_but_doubtful(form, recogniser):
-    wrong = {"number": "4273", "score": "73", "grade": "H"}
+    wrong = {"number": "4273", "score": "73", "grade": "KM"}
     page = form.read(filled_form(ANSWERS | wrong), recogniser)
     assert {name: page.fields[name].text for name in wrong} == wrong
     (row,) = csv.DictReader(Document([page]).to_csv().splitlines())
@@ -135,3 +135,30 @@ def test_the_pages_of_a_copy_make_one_row(tmp_path, recogniser):
     ]
     assert "page 1 is missing" in rows[1]["check"]
     assert rows[3]["check"] == "cut off"
+
+
+def _teeth(draw, x):
+    draw.line((x, 280, x + 60, 280), 0, 2)
+    draw.line((x, 262, x, 280), 0, 2)
+
+
+@pytest.mark.parametrize(
+    "draw_box",
+    [
+        _teeth,
+        lambda draw, x: draw.rounded_rectangle((x + 3, 220, x + 57, 280), 14, outline=0, width=2),
+        lambda draw, x: draw.rectangle((x + 3, 220, x + 57, 280), 215),
+        lambda draw, x: draw.text((x, 235), ". . . .", 0, font_size=36),
+        lambda draw, x: draw.text((x + 15, 228), "D", 195, font_size=40),
+    ],
+    ids=["teeth", "rounded", "shaded", "dotted", "placeholders"],
+)
+def test_other_kinds_of_comb_stay_out_of_the_value(tmp_path, recogniser, draw_box):
+    blank = Image.fromarray(blank_form())
+    blank.paste(255, (295, 215, 665, 285))
+    for x in range(300, 660, 60):
+        draw_box(ImageDraw.Draw(blank), x)
+    blank.save(tmp_path / "t.png")
+    form = Form(tmp_path / "t.png", [Field("number", (296, 216, 664, 284))])
+    scan = filled_form({"number": "4273"}, blank=np.array(blank))
+    assert form.read(photo_of(scan), recogniser).fields["number"].text.replace(" ", "") == "4273"

@@ -99,9 +99,11 @@ class ReadJob:
     def _pages(self, interrupted: Event) -> Iterator[Page]:
         # A bar would tear the results if they went to the same terminal.
         is_shown = sys.stderr.isatty() and bool(self.options.output or not sys.stdout.isatty())
-        with tqdm(total=len(self.files), unit="page", leave=False, disable=not is_shown) as bar:
+        total = len(self.files)
+        with tqdm(total=total, unit="page", leave=False, disable=not is_shown) as bar:
             for scan in read_files(self.files, self.reader.read_pages):
-                bar.total += (scan.page_count - 1) * (scan.number == 1)
+                total += (scan.page_count - 1) * (scan.number == 1)
+                bar.total = total
                 if scan.page:
                     self._note(scan, scan.page)
                     yield scan.page

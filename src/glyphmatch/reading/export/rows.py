@@ -20,7 +20,7 @@ def value_rows(pages: Iterable[Page]) -> Iterator[Row]:
         for number, table in enumerate(table for page in pages for table in page.tables):
             if number:
                 yield []
-            yield from map(list, table.rows)
+            yield from ([*row] for row in table.rows)
     elif first.layout == "form":
         yield ["file", "page", *first.form_fields, "check"]
         yield from (sheet.row for sheet in _sheets(pages))

@@ -72,7 +72,7 @@ class Alignment:
 
     def _between_thumbnails(self, points: Points) -> Points:
         bent = points + _interpolated(self.anchors, self.shifts, points)
-        return cv2.perspectiveTransform(bent[None], self.homography)[0]
+        return np.asarray(cv2.perspectiveTransform(bent[None], self.homography)[0])
 
     def crop(self, box: Box, size: tuple[int, int]) -> Grey:
         """What the scan shows within a box of the template, at a width and height."""

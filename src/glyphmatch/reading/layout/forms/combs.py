@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
+from glyphmatch.reading.layout.forms.marks import grown, runs_of, straight_runs, within
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,14 @@ class Comb:
         rows, middle = np.arange(len(mask))[:, None], len(mask) // 2
         tops = np.where(rules[:middle], rows[:middle], -1).max(axis=0) + 1
         bottoms = np.where(rules[middle:], rows[middle:], len(mask)).min(axis=0)
-        is_ink = cv2.dilate(mask, rectangle(3, 3)) > 0
         is_between = (tops <= rows) & (rows < bottoms)
         lengths = bottoms - tops
-        is_side = ((is_ink & is_between).sum(axis=0) > 0.9 * lengths) & (lengths > 0.3 * height)
-        columns = _without_strays(runs_of(is_side & (bottoms < len(mask))))
+        for gap in (0, 5):  # Bridging the gaps of dashed dividers also joins strokes of writing.
+            is_ink = straight_runs(grown(mask, 3), 1, gap, lean=1, vertical=True) > 0
+            is_side = ((is_ink & is_between).sum(axis=0) > 0.9 * lengths) & (lengths > 0.3 * height)
+            columns = _without_strays(runs_of(is_side & (bottoms < len(mask))))
+            if len(columns) > 2:
+                break
         if len(columns) <= 2:
             rises = bottoms - 1 - np.where(~is_ink & is_between, rows, -1).max(axis=0)
             teeth = runs_of((rises > 0.12 * height) & (bottoms < len(mask)))
@@ -62,10 +66,8 @@ class Comb:
         """The lines as this picture has them, each within `slack` of its place on the template."""
         across = straight_runs(ink, self.rule_length, gap=9)
         down = straight_runs(ink, self.divider_length, gap=7, vertical=True)
-        near = rectangle(slack, slack)
-        return cv2.max(
-            across & cv2.dilate(self.rules, near), down & cv2.dilate(self.dividers, near)
-        )
+        across = within(across, grown(self.rules, slack))
+        return cv2.max(across, within(down, grown(self.dividers, slack)))
 
     @property
     def boxes(self) -> NDArray[np.float64]:
@@ -73,24 +75,7 @@ class Comb:
         if len(self.places) < 3:
             return np.zeros((0, 2))
         boxes = np.column_stack([self.places[:-1], self.places[1:]])
-        return boxes[np.diff(self.places) > 0.6 * pitch_of(self.places)]
-
-
-def straight_runs(
-    ink: Grey, length: float, gap: float = 0, lean: int = 3, vertical: bool = False
-) -> Grey:
-    """The ink that runs on for this length, over gaps and leaning a little at most."""
-    along, bridge, across = (
-        kernel.T if vertical else kernel
-        for kernel in (rectangle(length, 1), rectangle(gap, 1), rectangle(1, lean))
-    )
-    joined = cv2.morphologyEx(cv2.dilate(ink, across), cv2.MORPH_CLOSE, bridge)
-    return cv2.morphologyEx(joined, cv2.MORPH_OPEN, along, borderValue=0)
-
-
-def runs_of(flags: NDArray[Any]) -> NDArray[np.intp]:
-    """The start and stop of each run of true flags."""
-    return np.flatnonzero(np.diff(flags.astype(bool), prepend=False, append=False)).reshape(-1, 2)
+        return np.asarray(boxes[np.diff(self.places) > 0.6 * pitch_of(self.places)])
 
 
 def pitch_of(places: NDArray[np.float64]) -> float:
@@ -108,7 +93,7 @@ def _without_strays(columns: NDArray[np.intp]) -> NDArray[np.intp]:
     is_regular = (abs(distances - 1) < 0.1).any(axis=1)
     regular = np.concatenate([[-np.inf], places[is_regular], [np.inf]])
     around = np.diff(regular)[np.searchsorted(regular, places) - 1]
-    return columns[is_regular | (around > 1.15 * pitch_of(places))]
+    return columns.compress(is_regular | (around > 1.15 * pitch_of(places)), axis=0)
 
 
 def _evenly_spaced(columns: NDArray[np.intp], lengths: NDArray[Any]) -> NDArray[np.intp]:
@@ -119,4 +104,4 @@ def _evenly_spaced(columns: NDArray[np.intp], lengths: NDArray[Any]) -> NDArray[
     columns = columns[is_alike[is_alike.sum(axis=1).argmax()]]
     gaps = np.diff(columns.mean(axis=1))
     is_even = len(gaps) >= 4 and np.mean(abs(gaps / np.median(gaps) - 1) < 0.06) > 0.6
-    return columns if is_even else columns[:0]
+    return np.asarray(columns if is_even else columns[:0])

@@ -46,17 +46,18 @@ class Field:
             return bool(re.search(r" |\\s|\.[*+{]", self.pattern))
         return self.type in (None, "capitals")
 
-    def syntax(self, charset: Collection[str] | None = None) -> Syntax:
+    def syntax(self, charset: Collection[str] | None = None, is_one_word: bool = False) -> Syntax:
         """What steers the recogniser. `accepts` checks the rest."""
-        pattern = self.pattern
+        pattern, has_words = self.pattern, self.allows_spaces and not is_one_word
         if self.choices:
             spellings = {spelling for choice in self.choices for spelling in _cases(choice)}
             pattern = "|".join(map(re.escape, sorted(spellings)))
         elif self.length and not pattern:
-            pattern = (
-                f"(?:\\S ?){{{self.length}}}" if self.allows_spaces else f"\\S{{{self.length}}}"
-            )
-        return Syntax(self.type, pattern, charset)
+            pattern = (r"(?:\S ?)" if has_words else r"\S") + f"{{{self.length}}}"
+        elif not (has_words or pattern or self.type):
+            pattern = r"\S+"
+        # The print is gone already, so neat writing must not be left out as a caption.
+        return Syntax(self.type, pattern, charset, is_one_value=bool(pattern) or not has_words)
 
     def choice_for(self, text: str) -> str | None:
         """The choice that the text spells, in any letter case."""

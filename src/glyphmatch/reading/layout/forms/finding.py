@@ -1,6 +1,7 @@
 """Finding the places on a template where people are meant to write."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import cv2
@@ -9,8 +10,7 @@ import numpy as np
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import measure_contrast, rectangle
 from glyphmatch.reading.layout.forms.alignment import resized
-from glyphmatch.reading.layout.forms.combs import straight_runs
-from glyphmatch.reading.layout.forms.dropout import looks_written, strokes
+from glyphmatch.reading.layout.forms.marks import looks_written, outside, straight_runs, strokes
 from glyphmatch.reading.layout.region import Box
 from glyphmatch.reading.results import enclosing
 
@@ -79,7 +79,7 @@ def _lone_boxes(mask: Grey) -> list[Box]:
     areas = np.array([cv2.contourArea(outline) for outline in outlines])
     hollows = np.bincount(parents + 1, areas, len(outlines) + 1)[1:]
     # A box that touches its caption still has a square hole; a crossed one, a square outline.
-    shapes = [outlines[at] for at in np.flatnonzero((4 * hollows > areas) | (parents >= 0))]
+    shapes = list(compress(outlines, (4 * hollows > areas) | (parents >= 0)))
     boxes = _rectangles(shapes, 0.89)
     return [box for box in boxes if 0.6 * (box[3] - box[1]) < box[2] - box[0] < 90]
 
@@ -143,7 +143,7 @@ def _holds_print(marks: Grey, height: int, is_filled: bool) -> bool:
 
 def _underlines(mask: Grey, boxes: list[Box]) -> list[Box]:
     """Solid or dotted lines that have room above them."""
-    thin = mask & ~cv2.dilate(straight_runs(mask, 9, lean=1, vertical=True), rectangle(3, 1))
+    thin = outside(mask, cv2.dilate(straight_runs(mask, 9, lean=1, vertical=True), rectangle(3, 1)))
     lines = straight_runs(thin, _SHORTEST_LINE, gap=13)
     for left, top, right, bottom in boxes:
         lines[max(top - 10, 0) : bottom + 10, max(left - 10, 0) : right + 10] = 0

@@ -4,20 +4,18 @@ from collections.abc import Collection
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey, open_pages
 from glyphmatch.reading.layout.forms.alignment import Alignment, Reference, Thumbnail
-from glyphmatch.reading.layout.forms.dropout import Window
 from glyphmatch.reading.layout.forms.fields import Field, read_definition
 from glyphmatch.reading.layout.forms.values import read_values
+from glyphmatch.reading.layout.forms.window import Window
+from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Page
-
-if TYPE_CHECKING:
-    from glyphmatch.reading.recogniser import Recogniser
 
 TEMPLATE_DPI, MOST_TEMPLATE_PAGES = 200, 100
 
@@ -56,7 +54,7 @@ class Form:
             raise GlyphmatchError(f"{path}, {error}") from None
 
     def read(
-        self, grey: Grey, recogniser: "Recogniser", charset: Collection[str] | None = None
+        self, grey: Grey, recogniser: Recogniser, charset: Collection[str] | None = None
     ) -> Page:
         """The fields of whichever page of the form this is, or else a `problem`."""
         height, width = grey.shape

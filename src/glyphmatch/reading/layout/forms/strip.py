@@ -5,13 +5,12 @@ from itertools import groupby
 from math import prod
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.reading.layout.forms.combs import runs_of
-from glyphmatch.reading.layout.forms.dropout import LINE_HEIGHT
+from glyphmatch.reading.layout.forms.marks import mark_boxes, runs_of
+from glyphmatch.reading.layout.forms.window import LINE_HEIGHT
 from glyphmatch.reading.results import Character, Line, Word
 
 # In heights of the writing.
@@ -31,7 +30,7 @@ class Strip:
 
     @classmethod
     def of(cls, writing: Grey, boxes: NDArray[Any], allows_spaces: bool) -> Self:
-        heights = cv2.connectedComponentsWithStats(writing)[2][1:, cv2.CC_STAT_HEIGHT]
+        heights = mark_boxes(writing)[:, 3]
         height = max(np.quantile(heights[2 * heights >= heights.max()], 0.7), LINE_HEIGHT / 4)
         margin, rows = round(_MARGIN * height), _rows(writing, height)
         boxes = boxes if len(rows) == 1 else boxes[:0]
@@ -41,7 +40,8 @@ class Strip:
         is_empty = np.diff(inked[middles]).ravel() == 0
         empty = boxes[is_empty].mean(axis=1)
 
-        pieces, spaces, end = [], [], 0
+        pieces: list[tuple[int, ...]] = []
+        spaces, end = [], 0
         for top, bottom in rows:
             before = None
             for left, right in runs_of(writing[top:bottom].any(axis=0)):

@@ -2,22 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import cv2
 import numpy as np
 
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.layout.forms.alignment import Alignment
-from glyphmatch.reading.layout.forms.dropout import LINE_HEIGHT, View, Window, writing_in
+from glyphmatch.reading.layout.forms.dropout import writing_in
 from glyphmatch.reading.layout.forms.fields import Field
+from glyphmatch.reading.layout.forms.marks import mark_boxes, within
 from glyphmatch.reading.layout.forms.strip import Strip
+from glyphmatch.reading.layout.forms.window import LINE_HEIGHT, View, Window
 from glyphmatch.reading.layout.region import Box, Region
+from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Character, Line, Word
 from glyphmatch.reading.syntax import Syntax
-
-if TYPE_CHECKING:
-    from glyphmatch.reading.recogniser import Recogniser
 
 # These confidences only rank values for review: no model stands behind them.
 _CLEAR, _UNCLEAR, _AGAINST_RULES = 0.99, 0.5, 0.2
@@ -27,7 +26,7 @@ _SPECK, _SMALLEST_TICK, _PLAIN_TICK = 0.1, 0.2, 0.35  # across, in heights of th
 def read_values(
     windows: list[Window],
     alignment: Alignment,
-    recogniser: "Recogniser",
+    recogniser: Recogniser,
     charset: Collection[str] | None,
 ) -> dict[str, Line]:
     views = [window.look(alignment) for window in windows]
@@ -41,7 +40,8 @@ def read_values(
             values[field.name] = _tick(view, writing, box, unclear)
         elif _extent(writing) >= _SPECK:
             strip = Strip.of(writing, window.comb.boxes, field.allows_spaces)
-            batches.setdefault(field.syntax(charset), []).append((window, strip))
+            syntax = field.syntax(charset, is_one_word=strip.spaces == [])
+            batches.setdefault(syntax, []).append((window, strip))
     for syntax, batch in batches.items():
         lines = recogniser.read([Region.whole(strip.image) for _, strip in batch], syntax)
         for (window, strip), line in zip(batch, lines, strict=True):
@@ -52,11 +52,11 @@ def read_values(
 
 def _extent(writing: Grey) -> float:
     """Of the largest mark, in heights of a line."""
-    return float(cv2.connectedComponentsWithStats(writing)[2][1:, 2:4].max(initial=0) / LINE_HEIGHT)
+    return float(mark_boxes(writing)[:, 2:].max(initial=0) / LINE_HEIGHT)
 
 
 def _tick(view: View, writing: Grey, box: Box, is_unclear: bool) -> Line:
-    extent = _extent(view.mask & view.window.middle if view.window.is_solid else writing)
+    extent = _extent(within(view.mask, view.window.middle) if view.window.is_solid else writing)
     is_unclear |= _SPECK < extent < _PLAIN_TICK
     # What a solid mark on the template hides may be a printed letter.
     is_unclear |= view.window.is_solid and extent > _SPECK and not view.is_solid
