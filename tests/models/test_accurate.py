@@ -16,7 +16,11 @@ from glyphmatch.models.accurate.class_totals import ClassTotals
 from glyphmatch.models.accurate.confidence import Calibration, Evidence
 from glyphmatch.models.accurate.duplicates import SAME_PICTURE, search_past_duplicates
 from glyphmatch.models.accurate.outline import OutlineLength
-from glyphmatch.models.accurate.ridge import ridge_weights, ridge_weights_and_discord
+from glyphmatch.models.accurate.ridge import (
+    ridge_weights,
+    ridge_weights_and_disagreement,
+    ridge_weights_on_cpu,
+)
 
 BLANK = np.zeros((1, 28, 28), np.uint8)
 
@@ -34,11 +38,13 @@ def mixed():
     return images, labels
 
 
-def test_ridge_weights_and_discord_are_those_of_kernel_ridge(device):
+def test_ridge_weights_and_disagreement_are_those_of_kernel_ridge(device):
     rows = Gradients()(torch.tensor(symbols(each=5)[0], device=device))
     references, classes = rows[1:], torch.arange(1, 15, device=device) % 3
     distances, near = Index(references, device=device).search(rows[:1], 14)
-    weights, discord = ridge_weights_and_discord(references, distances, near, classes[near])
+    weights, disagreement = ridge_weights_and_disagreement(
+        references, distances, near, classes[near]
+    )
 
     points = references[near[0]].cpu().numpy() / ROW_LENGTH
     near_classes = classes[near[0]].cpu().numpy()
@@ -50,7 +56,16 @@ def test_ridge_weights_and_discord_are_those_of_kernel_ridge(device):
         ridge.fit(points[~out], near_classes[~out] == near_classes[out]).predict(points[out])
         for out in np.eye(14, dtype=bool)
     ]
-    assert np.isclose(discord.item(), np.abs(1 - np.array(own_votes)).mean())
+    assert np.isclose(disagreement.item(), np.abs(1 - np.array(own_votes)).mean())
+
+
+@pytest.mark.parametrize("count", [21, 256])
+def test_conjugate_gradients_give_the_same_weights(count):
+    images = np.concatenate([symbols(each=80)[0], noise(5), scribbles(20, 3), BLANK.repeat(9, 0)])
+    rows = Gradients()(torch.tensor(images))
+    found = Index(rows[3:]).search(rows[[0, 1, 2, 241, 250, -1]], count)
+    expected = ridge_weights(rows[3:], *found)
+    assert torch.allclose(ridge_weights_on_cpu(rows[3:], *found), expected, rtol=0, atol=1e-4)
 
 
 def test_any_number_of_copies_is_searched_past(device):
@@ -90,11 +105,11 @@ def test_outline_length_counts_line_and_not_size(device):
 
 def test_calibration_recovers_the_odds_that_made_its_data():
     generator = torch.Generator().manual_seed(0)
-    lead, discord, draw = torch.rand(3, 20_000, generator=generator, dtype=torch.float64)
-    chance = (0.5 + 3 * lead - 2 * discord).sigmoid()
+    lead, disagreement, draw = torch.rand(3, 20_000, generator=generator, dtype=torch.float64)
+    chance = (0.5 + 3 * lead - 2 * disagreement).sigmoid()
     votes = torch.stack([lead, 0 * lead], dim=1)
     neighbours = torch.zeros(len(lead), 1, dtype=torch.int64)
-    evidence = Evidence(votes, 0 * votes, neighbours, neighbours, discord, 0 * lead + 0.01)
+    evidence = Evidence(votes, 0 * votes, neighbours, neighbours, disagreement, 0 * lead + 0.01)
     fitted = Calibration.fit(evidence, truth=(draw > chance).long())
     forecast = fitted.probabilities(evidence)[:, 0]
     assert (forecast - chance).abs().max() < 0.05
@@ -120,7 +135,7 @@ def test_answers_do_not_depend_on_batch_route_or_autocast(mixed, device):
         plain = AccurateClassifier(device=device, backend="plain", batch_size=7).fit(*mixed)
         other = plain.decide(queries).scores
     assert torch.allclose(singly, scores, rtol=1e-6, atol=0)
-    assert torch.allclose(other, scores, rtol=1e-6, atol=0)
+    assert torch.allclose(other, scores, rtol=1e-3, atol=0)
 
 
 def test_threads_change_no_answer_and_keep_their_number(mixed):

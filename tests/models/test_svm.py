@@ -12,9 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from glyphmatch import GlyphmatchError, SVMClassifier
-from glyphmatch.models.svm import ConvergenceWarning, gram, kernels
-from glyphmatch.models.svm.rows import Rows
-from glyphmatch.models.svm.solver import solve
+from glyphmatch.models.svm import ConvergenceWarning, kernels, pairs, solver, warm_start
 
 pytestmark = pytest.mark.filterwarnings("error::glyphmatch.models.svm.ConvergenceWarning")
 
@@ -30,13 +28,13 @@ def clouds(count=300, width=36, classes=4, spread=70, seed=0):
 def assert_objectives_are_libsvms(model, images, labels):
     """libsvm's dual objective is a lower bound that its solution all but meets."""
     rows = images.reshape(len(images), -1) / 255
-    pairs = combinations(model.classes_, 2)
-    for (first, second), weights, bias in zip(pairs, model.coef_, model.intercept_, strict=True):
+    names = combinations(model.classes_, 2)
+    for (first, second), weights, bias in zip(names, model.coef_, model.intercept_, strict=True):
         inside = np.isin(labels, [first, second])
         part, signs = rows[inside], np.where(labels[inside] == first, 1, -1)
         peer = SVC(kernel="precomputed", C=model.C, tol=1e-5).fit(part @ part.T, signs)
-        shares = peer.dual_coef_[0]
-        bound = np.abs(shares).sum() - np.square(shares @ part[peer.support_]).sum() / 2
+        dual = peer.dual_coef_[0]
+        bound = np.abs(dual).sum() - np.square(dual @ part[peer.support_]).sum() / 2
         hinge = np.maximum(1 - signs * (part @ weights + bias), 0).sum()
         assert weights @ weights / 2 + model.C * hinge == pytest.approx(bound, rel=1e-3)
 
@@ -64,9 +62,9 @@ def test_letters_accuracy(letters):
 
 
 def test_working_sets_stay_bounded_with_more_free_rows_than_fit(monkeypatch):
-    sizes, gram_of = [], Rows.gram
+    sizes, optimise = [], kernels.optimise
     monkeypatch.setattr(kernels, "MOST_ROWS", 64)
-    monkeypatch.setattr(Rows, "gram", lambda rows, at: sizes.append(len(at)) or gram_of(rows, at))
+    monkeypatch.setattr(kernels, "optimise", lambda *a: sizes.append(len(a[1])) or optimise(*a))
     rng = np.random.default_rng(0)
     images, labels = rng.integers(0, 256, (300, 400), np.uint8), rng.integers(0, 2, 300)
     assert_objectives_are_libsvms(SVMClassifier().fit(images, labels), images, labels)
@@ -104,7 +102,9 @@ def test_few_classes_and_no_queries(device, classes):
 
 
 @pytest.mark.parametrize("cost", [1e-12, 1, 1e12])
-def test_equal_rows_with_different_labels_go_to_the_commoner(cost):
+@pytest.mark.parametrize("warm_from", [0, 1000])
+def test_equal_rows_with_different_labels_go_to_the_commoner(cost, warm_from, monkeypatch):
+    monkeypatch.setattr(solver, "_FEWEST_FOR_WARM_START", warm_from)
     images = np.full((400, 16), 200, np.uint8)
     labels = np.repeat(["a", "b"], [150, 250])
     assert SVMClassifier(cost).fit(images, labels).predict(images[:1]).tolist() == ["b"]
@@ -137,23 +137,40 @@ def test_oversized_jobs_are_refused():
         SVMClassifier().fit(*clouds(count=2, classes=2, width=32769))
 
 
-@pytest.mark.parametrize("shape", [(2, 1), (1, 5), (3, 2), (37, 784), (160, 1025), (5, 32768)])
-def test_gram_matrices_are_exact(device, shape):
-    rows = np.random.default_rng(0).choice([-128, -127, 126, 127], shape)
-    on_device = torch.tensor(rows, dtype=torch.int8, device=device)
-    for product in (gram.gram_matrix, gram._float_gram):
-        np.testing.assert_array_equal(product(on_device).cpu().numpy(), rows @ rows.T)
+@pytest.mark.parametrize("cap", [20_000, 3])
+def test_small_pairs_of_unequal_sizes_match_libsvm(cap, monkeypatch):
+    solved_singly = []
+    monkeypatch.setattr(solver, "_STEPS_FOR_SMALL", cap)
+    monkeypatch.setattr(pairs, "solve", lambda *a: solved_singly.append(1) or solver.solve(*a))
+    images, _ = clouds(count=110, width=30)
+    labels = np.repeat(np.arange(5), [1, 2, 7, 30, 70])
+    assert_objectives_are_libsvms(SVMClassifier().fit(images, labels), images, labels)
+    assert bool(solved_singly) == (cap == 3)
 
 
-def test_a_wrong_integer_product_is_not_used(monkeypatch):
-    monkeypatch.setattr(torch, "_int_mm", lambda a, b: (a.int() @ b.int()).clamp(max=32767))
-    assert not gram.integer_product_works.__wrapped__()
+@pytest.mark.parametrize("cost", [1e-6, 1, 100])
+def test_a_warm_start_leads_to_the_same_optimum(cost, monkeypatch):
+    monkeypatch.setattr(solver, "_FEWEST_FOR_WARM_START", 0)
+    images, labels = clouds(count=500, width=6, classes=2)
+    images[:, 0] = 0
+    assert_objectives_are_libsvms(SVMClassifier(cost).fit(images, labels), images, labels)
 
 
-def test_device_threads_and_precision_change_nothing(device, monkeypatch):
+def test_a_warm_start_is_feasible_and_nearly_optimal():
+    images, labels = clouds(count=4000, width=12, classes=2)
+    signs = 1.0 - 2 * labels
+    dual, weights = warm_start.warm_start(images, np.arange(4000), signs, 1.0, Event())
+    assert (dual * signs).min() >= 0 and np.abs(dual).max() <= 1 and abs(dual.sum()) < 1e-6
+    np.testing.assert_allclose(weights, dual @ images / 255, atol=1e-8)
+    model = SVMClassifier().fit(images, labels)
+    hinge = np.maximum(1 + signs * model.decision_function(images), 0).sum()
+    optimum = np.square(model.coef_).sum() / 2 + hinge
+    assert np.abs(dual).sum() - weights @ weights / 2 > 0.98 * optimum
+
+
+def test_device_threads_and_precision_change_nothing(device):
     images, labels = clouds(count=800, width=100, spread=200)
     expected = SVMClassifier().fit(images, labels)
-    monkeypatch.setattr(gram, "integer_product_works", lambda: False)
     threads, precision = torch.get_num_threads(), torch.get_float32_matmul_precision()
     try:
         torch.set_float32_matmul_precision("medium")
@@ -196,8 +213,8 @@ def test_scikit_learn_tools_and_pickle():
 
 def test_a_pair_stops_when_told():
     images, labels = clouds(count=600, classes=2)
-    problem = Rows(torch.from_numpy(images)), *(np.flatnonzero(labels == n) for n in (0, 1))
+    problem = images, *(np.flatnonzero(labels == n) for n in (0, 1))
     stop = Event()
-    assert solve(*problem, 1.0, 10**6, stop).converged
+    assert solver.solve(*problem, 1.0, 10**6, stop).converged
     stop.set()
-    assert not solve(*problem, 1.0, 10**6, stop).converged
+    assert not solver.solve(*problem, 1.0, 10**6, stop).converged

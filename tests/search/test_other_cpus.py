@@ -26,7 +26,9 @@ def test_exact_on(name):
         "NUMBA_CPU_FEATURES": ",".join(f"+{feature}" for feature in ["sse2", *FEATURES[name]]),
         "ONEDNN_MAX_CPU_ISA": "AVX2",
     }
-    tests = [Path(__file__).with_name(f"test_{part}.py") for part in ("exactness", "pruning")]
-    command = [sys.executable, "-m", "pytest", "-q", "-m", "not cuda", *tests]
+    tests = [
+        Path(__file__).with_name(f"test_{part}.py") for part in ("exactness", "pruning", "pairwise")
+    ]
+    command = [sys.executable, "-m", "pytest", "-q", "-m", "not cuda", "-k", "not -plain", *tests]
     run = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

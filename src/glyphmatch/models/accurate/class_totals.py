@@ -33,7 +33,10 @@ class ClassTotals:
         """(n, classes): each row's length along the direction of each class's mean."""
         return rows.double() @ self.sums.T / self.sums.square().sum(dim=1).sqrt_().clamp_(min=1)
 
-    def projections_without(self, rows: Tensor, classes: Tensor, copies: Tensor) -> Tensor:
-        """(n,): each stored row's projection on its own class, with its copies taken out."""
-        rest = self.sums[classes] - copies[:, None] * rows
-        return (rows * rest).sum(dim=1) / rest.square().sum(dim=1).sqrt_().clamp_(min=1)
+    def projections_without(self, rows: Tensor, classes: Tensor, duplicates: Tensor) -> Tensor:
+        """(n,): each stored row's projection on its own class, less its duplicates."""
+        values = rows.double()
+        along = (values @ self.sums.T).gather(1, classes[:, None])[:, 0]
+        own = duplicates * values.square_().sum(dim=1)
+        rest = self.sums.square().sum(dim=1)[classes] - duplicates * (2 * along - own)
+        return (along - own) / rest.sqrt_().clamp_(min=1)

@@ -16,7 +16,11 @@ from glyphmatch.models.accurate.class_totals import ClassTotals
 from glyphmatch.models.accurate.confidence import Calibration, Evidence, best_and_lead, strangeness
 from glyphmatch.models.accurate.duplicates import SAME_PICTURE, search_past_duplicates
 from glyphmatch.models.accurate.outline import OutlineLength
-from glyphmatch.models.accurate.ridge import ridge_weights, ridge_weights_and_discord
+from glyphmatch.models.accurate.ridge import (
+    ridge_weights,
+    ridge_weights_and_disagreement,
+    ridge_weights_on_cpu,
+)
 from glyphmatch.models.base import Decision
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.search.index import Progress
@@ -24,7 +28,7 @@ from glyphmatch.search.index import Progress
 # A lead under this is a close call, which many more neighbours then settle...
 _CLEAR_LEAD = 0.45
 _WIDE_NEIGHBOURS = 256
-_WIDE_SHARE = 0.75
+_WIDE_WEIGHT = 0.75
 # ...but at most one example in this many: beyond that they gain nothing.
 _EXAMPLES_PER_WIDE_NEIGHBOUR = 16
 
@@ -39,8 +43,8 @@ _LINE_POWER = 1.2
 
 # Large training sets leave few mistakes to learn from, so their sample grows, within these limits.
 _CALIBRATION_EXAMPLES = (3000, 10_000)
-_CALIBRATION_SHARE = 1 / 8
-_IMAGES_PER_BLOCK = {"cpu": 2048, "cuda": 16_384}
+_CALIBRATION_FRACTION = 1 / 8
+_IMAGES_PER_BLOCK = {"cpu": 10_000, "cuda": 16_384}
 
 Search = Callable[[Tensor, int], tuple[Tensor, Tensor]]
 
@@ -158,7 +162,7 @@ class AccurateClassifier(ExampleClassifier):
         is_stored = distances[:, 0] <= SAME_PICTURE
         if is_stored.any():
             latest = search_past_duplicates(self.index_, queries[is_stored], 1).latest
-            evidence.votes[is_stored] = evidence.discord[is_stored] = 0
+            evidence.votes[is_stored] = evidence.disagreement[is_stored] = 0
             evidence.votes[is_stored, self._targets_of(latest)] = 1
         return self.calibration_.probabilities(evidence), evidence.strangeness
 
@@ -166,22 +170,23 @@ class AccurateClassifier(ExampleClassifier):
         self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
     ) -> Evidence:
         references, classes = self.index_.references, self._targets_of(rows)
-        weights, discord = ridge_weights_and_discord(references, distances, rows, classes)
+        weights, disagreement = ridge_weights_and_disagreement(references, distances, rows, classes)
         votes = self._votes(classes, weights)
         wide = min(_WIDE_NEIGHBOURS, len(references) // _EXAMPLES_PER_WIDE_NEIGHBOUR)
         is_close = (best_and_lead(votes)[1] < _CLEAR_LEAD) & (distances[:, 0] > SAME_PICTURE)
         if wide > rows.shape[1] and is_close.any():
             wide_distances, wide_rows = search(queries[is_close], wide)
-            weights = ridge_weights(references, wide_distances, wide_rows)
+            solve = ridge_weights_on_cpu if self.index_.route == "numba" else ridge_weights
+            weights = solve(references, wide_distances, wide_rows)
             wide_votes = self._votes(self._targets_of(wide_rows), weights)
-            votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_SHARE)
+            votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_WEIGHT)
         # Rounding drops the last bits, which may vary with the batch and would break ties.
         votes = votes.float().double()
         projections = self._by_target(self._totals.projections(queries))
         strange = strangeness(queries, distances[:, 0], self.backend)
         if (is_odd := strange > _ODD).any():
             strange[is_odd] *= self._extra_line(images[is_odd], rows[is_odd]) ** _LINE_POWER
-        return Evidence(votes, projections, distances, classes, discord, strange)
+        return Evidence(votes, projections, distances, classes, disagreement, strange)
 
     def _extra_line(self, images: Tensor, rows: Tensor) -> Tensor:
         """Each outline's length over the longest among its nearest examples, and at least 1."""
@@ -204,7 +209,7 @@ class AccurateClassifier(ExampleClassifier):
     def _calibrate(self) -> None:
         """Classify a sample of the examples, each without itself and its copies."""
         count, (fewest, most) = len(self.index_), _CALIBRATION_EXAMPLES
-        size = min(max(fewest, int(count * _CALIBRATION_SHARE)), most, count)
+        size = min(max(fewest, int(count * _CALIBRATION_FRACTION)), most, count)
         sample = torch.from_numpy(np.random.default_rng(0).choice(count, size, replace=False))
         queries, truth = self.index_.references[sample].to(self.device_), self._targets_of(sample)
         found = search_past_duplicates(self.index_, queries, self._voters(count))

@@ -1,7 +1,7 @@
 """From votes to probabilities.
 
 An answer is right if the image is a character at all, which its strangeness tells, and if the
-winner is then the right one, which its margins and the discord among the neighbours tell.
+winner is then the right one, which its margins and the disagreement among the neighbours tell.
 """
 
 from dataclasses import dataclass
@@ -16,10 +16,10 @@ from glyphmatch.embeddings.gradients import ROW_LENGTH
 from glyphmatch.models.accurate.duplicates import SAME_PICTURE
 from glyphmatch.models.accurate.scribbles import distance_to_scribbles
 
-# What is believed of the cues' weights before any example is left out.
+# What is believed of the predictors' weights before any example is left out.
 _PRIOR_WEIGHTS = (0.0, 7.5, 0.0, 0.0, 1.0, -0.6)
 _PRIOR_DEVIATIONS = (0.3, 3.0, 1.5, 2.5, 0.7, 0.4)
-_MIDDLING_DISCORD = 0.3
+_MIDDLING_DISAGREEMENT = 0.3
 _CLEAR_PROJECTION = ROW_LENGTH / 20
 _PRIOR_STRANGENESS = 0.9
 _PRIOR_EXAMPLES = 10
@@ -27,10 +27,10 @@ _FITTING_STEPS = 30
 
 # Set on validation images beside generated scribbles, which no user's training set has.
 _LEAST_TOLERANCE = 0.6
-_TOLERANCE_PER_USUAL = 1.1
+_TOLERANCE_PER_TYPICAL = 1.1
 _LOGITS_PER_LOG_STRANGENESS = 12.5
 _LOGITS_PER_VOTE = 7.5
-_LOGITS_PER_DISCORD = 4.0
+_LOGITS_PER_DISAGREEMENT = 4.0
 _STRANGEST = 5.0
 
 _LOGITS_PER_LOSING_VOTE = 7.0
@@ -44,7 +44,7 @@ class Evidence(NamedTuple):
     distances: Tensor
     classes: Tensor
     """(n, k) each, of the neighbours."""
-    discord: Tensor
+    disagreement: Tensor
     strangeness: Tensor
     """(n,) each."""
 
@@ -70,21 +70,23 @@ class Calibration:
     tolerance: float
     """The strangeness at which even a full, undisputed vote is only half believed."""
     weights: list[float]
-    """Of the cues, in the log-odds that a character's winner is right."""
+    """Of the predictors, in the log-odds that a character's winner is right."""
 
     @classmethod
     def fit(cls, evidence: Evidence, truth: Tensor) -> Self:
         """The most probable calibration, given what left-out examples got."""
         evidence = Evidence(*(field.cpu() for field in evidence))
         is_right = evidence.votes.argmax(dim=1) == truth.cpu()
-        tolerance = _LEAST_TOLERANCE + _TOLERANCE_PER_USUAL * _usual(evidence.strangeness[is_right])
-        weights = _fit_logistic(_cues(evidence), _familiarity(evidence, tolerance), is_right)
+        tolerance = _LEAST_TOLERANCE + _TOLERANCE_PER_TYPICAL * _typical_strangeness(
+            evidence.strangeness[is_right]
+        )
+        weights = _fit_logistic(_predictors(evidence), _familiarity(evidence, tolerance), is_right)
         return cls(tolerance, weights.tolist())
 
     def probabilities(self, evidence: Evidence) -> Tensor:
         """(n, classes). What a row lacks of 1 is the chance that no class fits the image."""
         votes, projections = evidence.votes, evidence.projections
-        log_odds = (_cues(evidence) * votes.new_tensor(self.weights)).sum(dim=1, keepdim=True)
+        log_odds = (_predictors(evidence) * votes.new_tensor(self.weights)).sum(dim=1, keepdim=True)
         chance = log_odds.sigmoid_()
         winners = votes.argmax(dim=1, keepdim=True)
         # Most classes have no neighbour and so no vote; their mean rows put them in order.
@@ -95,12 +97,14 @@ class Calibration:
         return shares.scatter_(1, winners, chance) * _familiarity(evidence, self.tolerance)[:, None]
 
 
-def _cues(evidence: Evidence) -> Tensor:
+def _predictors(evidence: Evidence) -> Tensor:
     _, lead = best_and_lead(evidence.votes)
-    discord = evidence.discord - _MIDDLING_DISCORD
+    disagreement = evidence.disagreement - _MIDDLING_DISAGREEMENT
     winners = evidence.votes.argmax(dim=1, keepdim=True)
     margins = _neighbour_margin(evidence, winners), _mean_margin(evidence.projections, winners)
-    return torch.stack([torch.ones_like(lead), lead, discord, lead * discord, *margins], dim=1)
+    return torch.stack(
+        [torch.ones_like(lead), lead, disagreement, lead * disagreement, *margins], dim=1
+    )
 
 
 def _neighbour_margin(evidence: Evidence, winners: Tensor) -> Tensor:
@@ -121,23 +125,30 @@ def _mean_margin(projections: Tensor, winners: Tensor) -> Tensor:
 
 
 @one_thread()
-def _fit_logistic(cues: Tensor, ceilings: Tensor, outcomes: Tensor) -> Tensor:
-    """Weights by which ceilings * sigmoid(cues @ weights) forecasts outcomes; Fisher scoring."""
-    prior, precision = cues.new_tensor(_PRIOR_WEIGHTS), cues.new_tensor(_PRIOR_DEVIATIONS) ** -2
+def _fit_logistic(predictors: Tensor, ceilings: Tensor, outcomes: Tensor) -> Tensor:
+    """Fit outcomes as ceilings * sigmoid(predictors @ weights), by Fisher scoring."""
+    prior, precision = (
+        predictors.new_tensor(_PRIOR_WEIGHTS),
+        predictors.new_tensor(_PRIOR_DEVIATIONS) ** -2,
+    )
     weights = prior.clone()
     for _ in range(_FITTING_STEPS):
-        chances = (cues @ weights).sigmoid_()
+        chances = (predictors @ weights).sigmoid_()
         forecasts = ceilings * chances
         pull = (1 - chances) / (1 - forecasts).clamp_(min=1e-12)
-        gradient = (pull * (outcomes.double() - forecasts)) @ cues - precision * (weights - prior)
-        information = cues.T * (pull * forecasts * (1 - chances)) @ cues + precision.diag()
+        gradient = (pull * (outcomes.double() - forecasts)) @ predictors - precision * (
+            weights - prior
+        )
+        information = (
+            predictors.T * (pull * forecasts * (1 - chances)) @ predictors + precision.diag()
+        )
         step = torch.linalg.solve(information, gradient)
         # Far from the prior, as with random labels, whole steps overshoot.
         weights += step / step.abs().max().clamp(min=1)
     return weights
 
 
-def _usual(strange: Tensor) -> float:
+def _typical_strangeness(strange: Tensor) -> float:
     """The strangeness that nine in ten characters stay under."""
     seen = float(strange.quantile(0.9)) if len(strange) else 0.0
     total = len(strange) * seen + _PRIOR_EXAMPLES * _PRIOR_STRANGENESS
@@ -149,5 +160,8 @@ def _familiarity(evidence: Evidence, tolerance: float) -> Tensor:
     best, _ = best_and_lead(evidence.votes)
     nearness = _LOGITS_PER_LOG_STRANGENESS * (tolerance / evidence.strangeness).log()
     # Where classes mingle, even a character splits its vote.
-    support = _LOGITS_PER_VOTE * (best.clamp(max=1) - 1) + _LOGITS_PER_DISCORD * evidence.discord
+    support = (
+        _LOGITS_PER_VOTE * (best.clamp(max=1) - 1)
+        + _LOGITS_PER_DISAGREEMENT * evidence.disagreement
+    )
     return (nearness + support).sigmoid()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from glyphmatch._utils.threads import blocks
+from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch._utils.torch_threads import run_all_on
 from glyphmatch.embeddings.gradients import ROW_LENGTH
 
@@ -21,7 +21,7 @@ def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor
     Neighbours that resemble each other share one weight between them, so a crowd does not drown
     a closer match. The weights of a familiar image sum to about 1.
     """
-    weights = _likeness(distances)
+    weights = _similarity(distances)
 
     def solve(block: slice, factor: Tensor) -> None:
         halfway = torch.linalg.solve_triangular(factor, weights[block], upper=False)
@@ -31,15 +31,29 @@ def ridge_weights(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor
     return weights[:, :, 0]
 
 
-def ridge_weights_and_discord(
+def ridge_weights_on_cpu(references: Tensor, distances: Tensor, rows: Tensor) -> Tensor:
+    """Nearly `ridge_weights`, and far faster for hundreds of neighbours."""
+    from glyphmatch.models.accurate.ridge_cpu import solve_each
+
+    weights = _similarity(distances)[:, :, 0].contiguous()
+    stored, chosen, values = references.numpy(), rows.numpy(), weights.numpy()
+
+    def solve(block: slice) -> None:
+        solve_each(stored[chosen[block].ravel()], _DECAY, _RIDGE, values[block])
+
+    run_all(solve, blocks(len(rows), max(1, _NEIGHBOURS_PER_BLOCK["cpu"] // rows.shape[1])))
+    return weights
+
+
+def ridge_weights_and_disagreement(
     references: Tensor, distances: Tensor, rows: Tensor, classes: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Also (n,): how far, on average, the neighbours' votes on each other miss their classes.
 
     It is near 0 within one class and high where classes mingle, as I and l do.
     """
-    weights = _likeness(distances)
-    discord = weights.new_empty(len(rows))
+    weights = _similarity(distances)
+    disagreement = weights.new_empty(len(rows))
     identity = torch.eye(rows.shape[1], dtype=torch.float64, device=rows.device)
 
     def solve(block: slice, factor: Tensor) -> None:
@@ -49,13 +63,13 @@ def ridge_weights_and_discord(
         is_alike = classes[block, :, None] == classes[block, None]
         # Ridge regression's closed form for the residual of a point that is left out.
         misses = (inverse * is_alike).sum(dim=2) / inverse.diagonal(dim1=1, dim2=2)
-        discord[block] = misses.abs().mean(dim=1)
+        disagreement[block] = misses.abs().mean(dim=1)
 
     _solve_blocks(references, rows, solve)
-    return weights[:, :, 0], discord
+    return weights[:, :, 0], disagreement
 
 
-def _likeness(distances: Tensor) -> Tensor:
+def _similarity(distances: Tensor) -> Tensor:
     return distances[:, :, None].double().mul_(-_DECAY).exp_()
 
 

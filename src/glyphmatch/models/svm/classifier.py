@@ -23,6 +23,8 @@ _FAINTEST_INK = 32
 _MOST_CLASSES = 1000
 _MOST_WEIGHTS = 1 << 28
 _VALUES_PER_BLOCK = 1 << 19
+# Each block reads all the weights.
+_FEWEST_IMAGES_PER_BLOCK = 48
 
 
 class ConvergenceWarning(UserWarning):
@@ -143,7 +145,9 @@ class SVMClassifier(Classifier):
         return (rows[:, :, None] == states.byte()).flatten(1).byte() * 255
 
     def _blocks(self, count: int) -> list[slice]:
-        size = max(1, _VALUES_PER_BLOCK // max(self.learners_["weights"].shape))
+        size = max(
+            _FEWEST_IMAGES_PER_BLOCK, _VALUES_PER_BLOCK // max(self.learners_["weights"].shape)
+        )
         return blocks(count, size) or [slice(0, 0)]
 
     def _margins(self, images: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""One SVM for each pair of classes, shared among threads."""
+"""One SVM for each pair of classes, shared among the CPU's threads."""
 
 from itertools import combinations
 from threading import Event
@@ -7,30 +7,41 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from glyphmatch._utils.torch_threads import run_all_on, torch_threads
-from glyphmatch.models.svm.rows import Rows
-from glyphmatch.models.svm.solver import solve
+from glyphmatch._utils.threads import blocks, run_all
+from glyphmatch.models.svm.solver import SMALLEST_WORKING_SET, Solutions, solve, solve_small
+
+_SMALL_PAIRS_PER_BLOCK = 256
 
 
 def learn_pairs(values: Tensor, targets: Tensor, cost: float, most_steps: int) -> dict[str, Tensor]:
-    """The fields of each pair's `Solution`, stacked, on the device of the uint8 `values`."""
-    rows = Rows(values)
-    classes = targets.cpu().numpy()
+    """The fields of `Solutions`, on the device of the uint8 `values`."""
+    rows, classes = values.cpu().contiguous().numpy(), targets.cpu().numpy()
     members = [np.flatnonzero(classes == number) for number in range(classes.max() + 1)]
     pairs = list(combinations(members, 2))
-    weights, biases = np.empty((len(pairs), rows.width)), np.empty(len(pairs))
-    steps, converged = np.empty(len(pairs), np.int64), np.empty(len(pairs), bool)
-    threads, stop = torch.get_num_threads(), Event()
+    count, stop = len(pairs), Event()
+    learnt = Solutions(
+        np.empty((count, rows.shape[1])),
+        np.empty(count),
+        np.empty(count, np.int64),
+        np.zeros(count, bool),
+    )
+    small = [at for at, pair in enumerate(pairs) if sum(map(len, pair)) <= SMALLEST_WORKING_SET]
 
-    def learn(pair: int) -> None:
-        with torch_threads(max(1, threads // len(pairs))):
-            solution = solve(rows, *pairs[pair], cost, most_steps, stop)
-        weights[pair], biases[pair] = solution.weights, solution.bias
-        steps[pair], converged[pair] = solution.steps, solution.converged
+    def keep(places: list[int], solutions: Solutions) -> None:
+        for whole, part in zip(learnt, solutions, strict=True):
+            whole[places] = part
+
+    def learn_small(block: slice) -> None:
+        keep(small[block], solve_small(rows, [pairs[at] for at in small[block]], cost, most_steps))
+
+    def learn(at: int) -> None:
+        keep([at], solve(rows, *pairs[at], cost, most_steps, stop))
 
     try:
-        run_all_on(torch.device("cpu"), learn, range(len(pairs)))
+        run_all(learn_small, blocks(len(small), _SMALL_PAIRS_PER_BLOCK))
+        run_all(learn, np.flatnonzero(~learnt.converged).tolist())
     finally:
         stop.set()  # After Ctrl-C, other threads would carry on with their pairs.
-    fields = {"weights": weights, "biases": biases, "steps": steps, "converged": converged}
-    return {name: torch.from_numpy(field).to(values.device) for name, field in fields.items()}
+    return {
+        name: torch.from_numpy(field).to(values.device) for name, field in learnt._asdict().items()
+    }
