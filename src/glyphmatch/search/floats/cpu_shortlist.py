@@ -20,7 +20,7 @@ Numbers = NDArray[np.int64]
 _SQUARES, _DIFFERENCES, _PRODUCTS, _UNEQUAL, _POWERS, _LARGEST = range(6)
 _TERMS = {"l2": _SQUARES, "l1": _DIFFERENCES, "cosine": _PRODUCTS, "match": _UNEQUAL}
 _QUERIES_PER_TASK = 128
-_PREFETCH_AHEAD = 3
+_PREFETCH_AHEAD = 6
 
 
 class CpuShortlist(Shortlist):
@@ -68,11 +68,14 @@ def _offer(
     best: Doubles,
     best_rows: Numbers,
 ) -> None:
-    terms = np.empty(queries.shape[1])
+    terms = np.empty(queries.shape[1] + -queries.shape[1] % LANES)
     for query in range(len(queries)):
         numbers, lowest = rows[min(query, len(rows) - 1)], bounds[min(query, len(bounds) - 1)]
         heap, heap_rows = best[query], best_rows[query]
         limit = (heap[0] + slack) / unit
+        if query + 1 < len(rows):
+            for row in rows[query + 1, :_PREFETCH_AHEAD]:
+                prefetch(references, row)
         for at in range(len(numbers)):
             if lowest[at] > limit:
                 continue
@@ -93,6 +96,8 @@ def _offer(
 def _fold(term: int, p: float, query: Doubles, row: NDArray[Any], terms: Doubles) -> float:
     """As `distances._fold`. Each term has a loop of its own, so that each is vectorised."""
     width = len(query)
+    for at in range(width, len(terms)):
+        terms[uint64(at)] = 0
     if term == _SQUARES:
         for at in range(width):
             terms[at] = (query[at] - row[at]) * (query[at] - row[at])
@@ -113,10 +118,10 @@ def _fold(term: int, p: float, query: Doubles, row: NDArray[Any], terms: Doubles
     if term == _POWERS:
         for at in range(width):
             terms[at] **= p
-    for at in range(LANES, width):
+    for at in range(LANES, len(terms)):
         terms[uint64(at)] += terms[uint64(at - LANES)]
-    for lane in range(min(LANES, width)):
-        total += terms[uint64(width - 1 - (width - 1 - lane) % LANES)]
+    for at in range(len(terms) - LANES, len(terms)):
+        total += terms[uint64(at)]
     return total
 
 
