@@ -1,23 +1,22 @@
 """Reading a whole page, as lines or as tables, with any recogniser."""
 
 from dataclasses import replace
-from itertools import pairwise
-from math import prod
 
 import numpy as np
 
+from glyphmatch.imaging.components import Floats
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.imaging.rules import Rule
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
 from glyphmatch.reading.layout.crops import crop
 from glyphmatch.reading.layout.lines import Segment
 from glyphmatch.reading.layout.orientation import upright
 from glyphmatch.reading.layout.region import Box, Region
+from glyphmatch.reading.layout.spacing import spaced_by_boxes
 from glyphmatch.reading.layout.tables import Cell, find_tables
 from glyphmatch.reading.layout.walls import Walls, find_rows, without_squared_paper
 from glyphmatch.reading.recogniser import Recogniser
-from glyphmatch.reading.results import Character, Line, Page, Table, Word, enclosing
+from glyphmatch.reading.results import Line, Page, Table, enclosing
 from glyphmatch.reading.syntax import Syntax
 
 # The types that a column may show itself to have, the narrowest first.
@@ -36,7 +35,7 @@ def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
     lines = []
     for row in rows:
         parts = [
-            _spaced_by_comb(part, walls.teeth_beside(segment.marks), writing)
+            spaced_by_boxes(part, _centres(part, writing), walls.teeth_beside(segment.marks))
             for segment, part in zip(row, read, strict=False)
             if part.words
         ]
@@ -117,37 +116,8 @@ def _on_page(box: tuple[float, float, float, float], writing: Writing) -> Box:
     return Region(writing.ink, writing.to_picture).box_of((left, top, right, bottom))
 
 
-def _spaced_by_comb(line: Line, teeth: list[Rule], writing: Writing) -> Line:
-    """In a comb, only an empty box is a space. Boxes that hold longer values are cells."""
-    if not teeth:
-        return line
-    to_level = np.linalg.inv(writing.to_picture)
+def _centres(line: Line, writing: Writing) -> Floats:
+    """The x of each character, in the level picture where the rules were found."""
     boxes = np.array([character.box for character in line])
-    xs = to_level[0] @ np.vstack([(boxes[:, :2] + boxes[:, 2:]).T / 2, np.ones(len(boxes))])
-    walls = np.array([tooth.position for tooth in teeth])
-    slots = np.searchsorted(walls, xs)
-    pitch = np.median(np.diff(walls)) if len(walls) > 1 else np.inf
-    is_boxed = (xs > walls[0] - pitch) & (xs < walls[-1] + pitch)
-    # A tooth that the writing touches may have been missed.
-    is_crowded = (np.diff(slots) == 0) & (np.diff(xs) < 0.55 * pitch) & is_boxed[1:] & is_boxed[:-1]
-    is_comb = is_crowded.sum() <= 0.15 * is_boxed.sum()
-    spaces = [False]
-    for before, after in pairwise(range(len(line))):
-        if not (is_boxed[before] and is_boxed[after]):
-            spaces.append(line[after].space_before or bool(slots[before] != slots[after]))
-        else:
-            spaces.append(bool(slots[after] - slots[before] > is_comb))
-    return replace(line, words=_words(line, spaces))
-
-
-def _words(line: Line, spaces: list[bool]) -> list[Word]:
-    """Each new word is as doubtful as all the words that it takes characters from."""
-    sources = [number for number, word in enumerate(line.words) for _ in word.characters]
-    groups: list[list[tuple[Character, int]]] = [[]]
-    for character, source, space in zip(line, sources, spaces, strict=True):
-        groups += [[]] * space
-        groups[-1].append((replace(character, space_before=space), source))
-    return [
-        Word([c for c, _ in group], prod(line.words[n].confidence for n in {n for _, n in group}))
-        for group in groups
-    ]
+    centres = np.column_stack([(boxes[:, :2] + boxes[:, 2:]) / 2, np.ones(len(boxes))])
+    return np.asarray(centres @ np.linalg.inv(writing.to_picture)[0])

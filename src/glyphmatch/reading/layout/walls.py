@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from glyphmatch.imaging.components import Components, Flags, Indices
-from glyphmatch.imaging.rules import Rule, crossings, intersections
+from glyphmatch.imaging.components import Components, Flags, Floats, Indices
+from glyphmatch.imaging.rules import crossings, intersections
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
@@ -52,7 +52,7 @@ class Walls:
             is_midway = abs(ys - (top + bottom) / 2) < length / 3
             is_tooth &= ~(crossings(writing.horizontal, rules) & is_midway).any(axis=0)
         is_tooth &= length < 2 * _LONGEST_TOOTH * writing.height
-        self.teeth = [rule for rule, tooth in zip(rules, is_tooth, strict=True) if tooth]
+        self._teeth = np.array([x, top, bottom])[:, is_tooth][:, np.argsort(x[is_tooth])]
         self.walls = [rule for rule, tooth in zip(rules, is_tooth, strict=True) if not tooth]
 
     def part(self, marks: Components, one: Indices, other: Indices) -> Flags:
@@ -63,21 +63,16 @@ class Walls:
             is_parted |= side[one] * side[other] < 0
         return is_parted
 
-    def teeth_beside(self, marks: Components) -> list[Rule]:
-        """Those on the level of these marks and between them, from left to right."""
-        left, right, order = marks.x.min(), marks.x.max(), np.argsort(marks.x)
-        between = [tooth for tooth in self.teeth if left < tooth.position < right]
-        ys = np.interp([tooth.position for tooth in between], marks.x[order], marks.y[order])
-        reach = marks.height.max() / 2
-        found = (t for t, y in zip(between, ys, strict=True) if t.start - reach < y < t.stop)
-        teeth = sorted(found, key=lambda tooth: tooth.position)
+    def teeth_beside(self, marks: Components) -> Floats:
+        """The x of those on the level of these marks, among them or next to them, in order."""
+        x, top, bottom = self._teeth
+        order, length = np.argsort(marks.x), bottom - top
+        y = np.interp(x, marks.x[order], marks.y[order])
+        is_beside = (top - marks.height.max() / 2 < y) & (y < bottom)
+        is_beside &= (marks.left.min() - length < x) & (x < marks.right.max() + length)
+        x, least = x[is_beside], 0.3 * np.maximum(length[is_beside], marks.height.max())
         # Between separate boxes stand two sides.
-        gaps = np.diff([tooth.position for tooth in teeth], prepend=-np.inf)
-        return [
-            tooth
-            for tooth, gap in zip(teeth, gaps, strict=True)
-            if gap > 0.7 * reach + 0.1 * tooth.length
-        ]
+        return np.asarray(x[np.diff(x, prepend=-np.inf) > least])
 
 
 def find_rows(writing: Writing, walls: Walls) -> list[list[Segment]]:
