@@ -124,6 +124,12 @@ def test_a_white_sheet_on_a_black_desk_is_not_light_ink(read, page, desk):
     assert read(np.pad(np.asarray(image.convert("L").rotate(6, expand=True)), desk)).text == text
 
 
+def test_ones_on_a_rule_are_not_the_teeth_of_a_comb(read):
+    form = drawing(*[(x, 100, x, 160) for x in range(200, 350, 30)], size=(600, 260))
+    ImageDraw.Draw(form).line((40, 161, 560, 161), 0, 2)
+    assert read(form).text == "11111"
+
+
 def test_a_character_broken_across_is_one_line(read):
     six = drawing((170, 30, 110, 130), (105, 150, 110, 260, 200, 260, 200, 170, 130, 180))
     assert read(six).text == "6"

@@ -25,6 +25,7 @@ _AREA, _CLOSER_AREA, _SURVEY_AREA, _LEGIBLE = 4_000_000, 16_000_000, 400_000, 11
 _LEAST_SIDE, _LONGEST_SIDE = 96, 30_000
 _NARROWEST_PICTURE = 4  # Less has no room for both a stroke and its paper.
 _AROUND = 3
+_FEWEST_TEETH = 4
 _LEAST_SKEW = 2  # degrees
 # Of 255. Ink between these is a shade or is on the other side of the sheet, unless it is sharp.
 _SHOW_THROUGH = (45, 80)
@@ -118,27 +119,31 @@ class Writing:
         return replace(self, marks=self.marks[kept], clutter=joined)
 
     def _without_teeth(self) -> Self:
-        """The teeth of a comb stand on a rule and are more alike than any written strokes."""
-        marks, teeth = self.marks, []
-        thin = np.flatnonzero((marks.width <= marks.stroke + 3) & (marks.height > 2 * marks.width))
+        """The teeth of a comb stand on a rule, evenly spaced and more alike than written 1s."""
+        marks, teeth = self.marks, list[int]()
+        thin = np.flatnonzero((marks.width <= marks.stroke + 4) & (marks.height > 2 * marks.width))
+        traced = np.reshape([(r.position, r.start, r.stop) for r in self.vertical], (-1, 3)).T
+        x, top, bottom = np.hstack([[marks.x[thin], marks.top[thin], marks.bottom[thin]], traced])
         for rule in self.horizontal:
-            x = marks.x[thin]
-            stands = abs(marks.bottom[thin] - rule.at(x)) <= rule.thickness + 2
-            row = thin[stands & (rule.start - 4 < x) & (x < rule.stop + 4)]
-            if len(row) >= 4:
-                heights = marks.height[row]
-                alike = row[abs(heights - np.median(heights)) <= 1 + 0.03 * heights]
-                gaps = np.diff(np.sort(marks.x[alike]))
-                is_regular = len(gaps) >= 3 and np.mean(gaps < 1.08 * gaps.min() + 1) >= 0.5
-                teeth += alike.tolist() if is_regular else []
+            stands = abs(bottom - rule.at(x)) <= rule.thickness + 4
+            row = np.flatnonzero(stands & (rule.start - 4 < x) & (x < rule.stop + 4))
+            if len(row) < _FEWEST_TEETH or row[0] >= len(thin):
+                continue
+            heights = rule.at(x[row]) - top[row]
+            row = row[abs(heights - np.median(heights)) <= 2 + 0.05 * heights]
+            row = row[np.argsort(x[row])]
+            gaps = np.diff(x[row])
+            pitch = np.median(gaps) if len(row) >= _FEWEST_TEETH else 0
+            if pitch > 0.8 * self.height and np.mean(abs(gaps - pitch) < 0.05 * pitch + 1) >= 0.6:
+                room = np.minimum(np.append(gaps, pitch), np.append(pitch, gaps))
+                found = thin[row[(row < len(thin)) & (room > 0.75 * pitch)]]
+                teeth += found[marks.peak[found] < 1.5 * rule.strength + 30].tolist()
+        found = np.unique(np.array(teeth, np.intp))
+        ends = np.column_stack([marks.top, marks.bottom]).astype(np.float64)
         rules = [
-            Rule(np.array([top, bottom], np.float64), np.array([x, x]), stroke, peak)
-            for top, bottom, x, stroke, peak in zip(
-                *(a[teeth] for a in (marks.top, marks.bottom, marks.x, marks.stroke, marks.peak)),
-                strict=True,
-            )
+            Rule(ends[n], np.full(2, marks.x[n]), marks.stroke[n], marks.peak[n]) for n in found
         ]
-        return replace(self._without(teeth), vertical=self.vertical + rules)
+        return replace(self._without(found.tolist()), vertical=self.vertical + rules)
 
     def _without_rings(self) -> Self:
         """A circle or a box round a value is no part of it."""
