@@ -1,7 +1,6 @@
 """Whole commands, from start to exit, on first use and after it."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -16,7 +15,6 @@ from timing import best_of, timed
 from glyphmatch.data.named import SAMPLE, default_data_dir, load_dataset
 
 _GLYPHMATCH = str(Path(sys.executable).with_name("glyphmatch"))
-_SWEEP = "evaluate -m model=pair_match,l1,l2 k=1,3,5,28 seed=0,1,2 figures=false"
 
 
 def main(argv: list[str]) -> None:
@@ -26,12 +24,9 @@ def main(argv: list[str]) -> None:
     load_dataset("mnist", data_dir)
     commands = [
         "--help",
-        "evaluate",
         "evaluate dataset=mnist",
-        "evaluate dataset=mnist model=l2 k=28",
         "evaluate dataset=mnist model=accurate",
         "evaluate dataset=mnist model=svm",
-        "train mnist_sample -o digits.safetensors",
         "read digits.png",
     ]
     with TemporaryDirectory() as name:
@@ -44,7 +39,6 @@ def main(argv: list[str]) -> None:
             data = [f"data_dir={data_dir}"] if "dataset=" in command else []
             run = partial(_run, [_GLYPHMATCH, *command.split(), *data], folder, f"cache-{number}")
             print(f"| `{command}` | {timed(run)[0]:.2f} s | {best_of(run, 3):.2f} s |", flush=True)
-        _report_sweep(folder, torch_seconds)
 
 
 def _run(command: list[str], folder: Path, cache: str = "cache") -> None:
@@ -56,14 +50,3 @@ def _draw_digits(path: Path) -> None:
     digits = load_dataset(SAMPLE)[1].images[:100].reshape(10, 10, 28, 28)
     page = Image.fromarray(255 - np.pad(np.hstack(np.hstack(digits)), 28))
     page.resize((3464, 3464), Image.Resampling.BICUBIC).save(path)
-
-
-def _report_sweep(folder: Path, torch_seconds: float) -> None:
-    _run([_GLYPHMATCH, *_SWEEP.split()], folder)
-    seconds, _ = timed(
-        lambda: _run([_GLYPHMATCH, *_SWEEP.split(), "hydra.sweep.dir=sweep"], folder)
-    )
-    jobs = [json.loads(path.read_text()) for path in folder.glob("sweep/*/results.json")]
-    spare = seconds - torch_seconds - sum(job["seconds"]["total"] for job in jobs)
-    print(f"\n`{_SWEEP}` takes {seconds:.1f} s:")
-    print(f"{spare / len(jobs):.2f} s a job beyond importing torch, fitting and predicting.")

@@ -54,8 +54,9 @@ def _cases(options: argparse.Namespace) -> Iterator[Case]:
     references, queries = train.images, test.images[:_QUERIES]
     yield Case(f"MNIST, 60,000 x {_QUERIES:,}", references, queries)
     yield Case("MNIST, 5,000 x 5,000", references[:5000], test.images[:5000])
-    fashion = [part.images for part in load_dataset("fashion_mnist", options.data_dir)]
-    yield Case("Fashion-MNIST, 60,000 x 5,000", fashion[0], fashion[1][:5000])
+    if any(word in "Fashion-MNIST" for word in options.only):
+        fashion = [part.images for part in load_dataset("fashion_mnist", options.data_dir)]
+        yield Case("Fashion-MNIST, 60,000 x 5,000", fashion[0], fashion[1][:5000])
     if options.files:
         own = [read_labelled(path).images for path in options.files]
         yield Case(f"files, {len(own[0]):,} x {len(own[1]):,}", *own)

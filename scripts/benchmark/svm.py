@@ -8,7 +8,8 @@ from importlib.util import find_spec
 import numpy as np
 import torch
 from data_options import add_data_options, load_parts
-from timing import timed
+from inputs import shifted
+from timing import best_of, timed
 
 from glyphmatch import SVMClassifier
 
@@ -18,6 +19,9 @@ PEERS = ("sklearn", "sklearnex")
 def main(argv):
     options = _parser().parse_args(argv)
     train, test = load_parts(options)
+    if options.scaling:
+        _report_scaling(train, options.C)
+        return 0
     print(
         f"{len(train):,} training and {len(test):,} test images, C={options.C:g}, "
         f"{torch.get_num_threads()} threads, glyphmatch on {options.device}\n"
@@ -41,7 +45,23 @@ def _parser():
     parser.add_argument("--C", type=float, default=1.0)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--scaling", action="store_true", help="only time our larger fits")
     return parser
+
+
+def _report_scaling(train, cost):
+    def seconds(images, labels):
+        return best_of(partial(SVMClassifier(cost).fit, images, labels), 3)
+
+    classes = np.unique(train.labels)[[3, 5]]
+    pair = train.take(np.isin(train.labels, classes))
+    once = seconds(pair.images, pair.labels)
+    tenfold = seconds(shifted(pair.images, 10 * len(pair)), np.tile(pair.labels, 10))
+    print(f"Classes {classes[0]} and {classes[1]}, {len(pair):,} images: {once:.3f} s")
+    print(f"With nine shifted copies of each: {tenfold:.2f} s, {tenfold / once:.1f} times as long")
+    for count in (30, 100, 300):
+        taken = seconds(train.images[: 5 * count], np.arange(5 * count) // 5)
+        print(f"{count} classes of five images: {taken:.3f} s")
 
 
 def _unit_rows(images):

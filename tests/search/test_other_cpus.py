@@ -7,7 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from llvmlite.binding import get_host_cpu_features
+from llvmlite.binding import (
+    get_host_cpu_features,
+    initialize_all_asmprinters,
+    initialize_all_targets,
+)
+
+from glyphmatch.search.cpu.vectors import has_arm_dot
 
 FEATURES = {
     "avx2": ["avx2"],
@@ -32,3 +38,18 @@ def test_exact_on(name):
     command = [sys.executable, "-m", "pytest", "-q", "-m", "not cuda", "-k", "not -plain", *tests]
     run = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
+
+
+@pytest.mark.parametrize(
+    ("triple", "cpu", "expected"),
+    [
+        ("arm64-apple-darwin23", "apple-m1", True),
+        ("aarch64-unknown-linux-gnu", "neoverse-n1", True),
+        ("aarch64-unknown-linux-gnu", "cortex-a72", False),
+        ("aarch64-unknown-linux-gnu", "generic", False),
+    ],
+)
+def test_arm_dot_products_are_known_from_the_name_of_the_cpu(triple, cpu, expected):
+    initialize_all_targets()
+    initialize_all_asmprinters()
+    assert has_arm_dot(triple, cpu, "") == expected

@@ -4,10 +4,9 @@ LLVM does not find the byte dot product or the byte distance sum in plain loops,
 named here. Where a CPU lacks one, portable IR stands in.
 """
 
-import re
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
@@ -16,15 +15,31 @@ Value = Any
 
 I1, I8, I16, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 16, 32, 64))
 
-_, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
+_DOT_PRODUCT = """
+declare i32 @llvm.vector.reduce.add.v16i32(<16 x i32>)
+define i32 @dot(<16 x i8> %a, <16 x i8> %b) {
+  %left = zext <16 x i8> %a to <16 x i32>
+  %right = zext <16 x i8> %b to <16 x i32>
+  %products = mul <16 x i32> %left, %right
+  %sum = call i32 @llvm.vector.reduce.add.v16i32(<16 x i32> %products)
+  ret i32 %sum
+}"""
+
+
+def has_arm_dot(triple: str, cpu: str, features: str) -> bool:
+    """LLVM's list of an ARM host's features omits this one, so see what it compiles."""
+    if not triple.startswith(("aarch64", "arm64")):
+        return False
+    machine = binding.Target.from_triple(triple).create_target_machine(cpu, features)
+    return "udot" in machine.emit_assembly(binding.parse_assembly(_DOT_PRODUCT))
+
+
+_TRIPLE, _CPU_NAME, _FEATURE_LIST = cpu_target.target_context.codegen().magic_tuple()
 _FEATURES = _FEATURE_LIST.split(",")
 VECTOR_BYTES = 64 if "+avx512bw" in _FEATURES else 32 if "+avx2" in _FEATURES else 16
 _HAS_X86_DOT = {64: "+avx512vnni", 32: "+avxvnni"}.get(VECTOR_BYTES) in _FEATURES
 HAS_POPCOUNT = "+avx512vpopcntdq" in _FEATURES or VECTOR_BYTES == 16
-# On macOS, LLVM may give the CPU's name and no features.
-HAS_ARM_DOT = "+dotprod" in _FEATURES or bool(
-    re.fullmatch(r"apple-(m\d+|a1[3-9])", _CPU_NAME) and "-dotprod" not in _FEATURES
-)
+HAS_ARM_DOT = has_arm_dot(_TRIPLE, _CPU_NAME, _FEATURE_LIST)
 # x86 multiplies unsigned by signed bytes, so queries are stored less this. ARM needs no offset.
 QUERY_OFFSET = 0 if HAS_ARM_DOT else 128
 # Without a dot product, x86 multiplies bytes fastest if one side has only 7 bits.
