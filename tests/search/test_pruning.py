@@ -19,6 +19,12 @@ def sketches_and_threads_at_once(monkeypatch):
     monkeypatch.setattr(route, "_BYTES_COMPARED_WORTH_A_THREAD", 1)
 
 
+@pytest.fixture(autouse=True)
+def no_kernel_gives_way(caplog):
+    yield
+    assert not [record for record in caplog.get_records("call") if "plain route" in record.message]
+
+
 def smooth_rows(rng, count, width, metric):
     """Near a space of few dimensions, as images are."""
     rows = rng.normal(size=(count, 5)) @ rng.normal(size=(5, width)) * 40 + 128
