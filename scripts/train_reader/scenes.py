@@ -62,6 +62,7 @@ class Generator:
             width = 16 * int((before + length * size + after) / 16 + 1)
             if width <= _WIDEST:
                 break
+        before += rng.random() * (width - before - length * size - after)
         slope *= min(1, 140 / width) if crop < 0.5 else min(3, 140 / width)
         canvas = _Canvas(rng, max(width, 32), size, HEIGHT / 2 + offset - slope * width / 2, slope)
         characters, boxes, kinds, x = "", [], [], before
@@ -186,6 +187,10 @@ class Generator:
             canvas.ring((start + stop) / 2, middle, (stop - start) / 2 + beyond(0.25, 0.6))
         elif roll < 0.5:
             canvas.underline(start - beyond(), stop + beyond(), bottom + beyond(0.12, 0.3))
+        if rng.random() < 0.06:  # Ruled paper under a printed table; a pen's stroke is darker.
+            canvas.rule_shade = canvas.press * rng.uniform(0.1, 0.45)
+            y = middle + beyond(-0.5, 0.5)
+            canvas.rule(0, y, width, y, worn=rng.random() < 0.5)
         if rng.random() > crop:
             return 0, 0, width, HEIGHT
         edges = (

@@ -50,6 +50,8 @@ def number(rng: Random) -> str:
     else:
         whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.94 else "0"
         text = whole + rng.choice("..,") + figures(rng, rng.choice((1, 1, 2, 2, 3, 3)))
+        if rng.random() < 0.08:
+            text = whole + rng.choice(".,") + figures(rng, 1) + "00"
     return rng.choices(("", "-", "+"), (92, 7, 1))[0] + text
 
 
@@ -76,7 +78,7 @@ def arithmetic(rng: Random) -> str:
             return figures(rng, 1) + "." + figures(rng, rng.randint(1, 2))
         if roll < 0.18:
             return "1"
-        return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xyzabn") * (roll > 0.94)
+        return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xxyyabnz") * (roll > 0.94)
 
     def sign() -> str:
         return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 4, 1, 2, 2))[0]

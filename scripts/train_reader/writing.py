@@ -96,6 +96,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     joining = rng.uniform(0.2, 0.9) if rng.random() < 0.2 and gap < 0.35 and not pitch else 0
     small_zeros, descent = rng.random() < 0.3, rng.uniform(0.1, 0.4) * (rng.random() < 0.25)
     x_height, sign_gap = rng.uniform(0.8, 1.2), rng.uniform(0, 0.45)
+    hurry = rng.uniform(0.55, 1) * (rng.random() < 0.45 and gap < 0.3 and not pitch)
     raised_point = rng.uniform(0.1, 0.5) * (rng.random() < 0.2)
     is_sum = any(sign in text[1:] for sign in "+×÷=*)")
 
@@ -122,13 +123,15 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         elif character in "()/":
             height *= rng.uniform(0.9, 1.35)
             lift += (1 - height) / 2
-        if character == "0" and text[at - 1 : at] == "0" and gap < 0.2:
-            line.width -= rng.uniform(0, 0.15) * (not pitch)
+        is_hurried = hurry and character == "0" and "00" in text[max(at - 1, 0) : at + 2]
+        if is_hurried and at:
+            line.width -= max(gap, 0) + rng.uniform(-0.05, 0.12)
         lean = rng.gauss(0, 0.07 * unrest)
         waves = [rng.gauss(0, 0.028 * unrest) for _ in range(3)] + [
             rng.uniform(0, tau) for _ in range(4)
         ]
         width = (height + 1) / 2 * stretch * exp(rng.gauss(0, 0.1 * unrest))
+        width *= hurry if is_hurried else 1
         points, left, right = _shaped(
             next(shapes), width, height, lift, lean, rng.gauss(0, 0.05 * unrest), kerning, *waves
         )
@@ -161,6 +164,8 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             size = rng.uniform(0.7, 0.95)
     if text[-1:].isalnum() and rng.random() < 0.03:
         line.extras.append(_stroke((line.width + 0.1, rng.uniform(0.3, 1.1)), (0.02, 0.01), 0, 0.7))
+    if not pitch:
+        line.width = max(line.width - gap, 0.1)
     for points in line.points + line.extras:
         points[:, 0] += slant * (0.5 - points[:, 1])
     return line

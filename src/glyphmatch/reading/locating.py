@@ -136,7 +136,7 @@ def _around_band(window: Crop, band: Darkness) -> Crop:
         slope = float(weights @ ((x - mean_x) * (y - mean_y)) / spread)
     written = x[strength >= min(_PRESENT, strength.max())]
     start, stop = written[0] - _MARGIN * size, written[-1] + _MARGIN * size
-    start, stop = max(start, -size / 2), min(stop, x[-1] + size / 2)
+    start, stop = max(start, -0.8 * size), min(stop, x[-1] + 0.8 * size)
     across, down = window.scales
     left, middle = window.to_region(start, mean_y + slope * (start - mean_x))
     return Crop(
