@@ -75,7 +75,7 @@ class Generator:
         bounds = self._surround(canvas, before, x, pitch, crop)
         if rng.random() < crowding:
             self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
-        grey = self._photograph(canvas, is_lone=len(characters) == 1)
+        grey = self._photograph(canvas, is_lone=len(kinds) == 1 and kinds != [ILLEGIBLE])
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
@@ -91,7 +91,7 @@ class Generator:
         text, roll = texts.text(rng), rng.random()
         if not text:
             return [(Written(width=rng.uniform(0.5, 4)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
-        if roll < (0.3 if text.upper() != text else 0.3 if len(text) == 1 else 0.07):
+        if roll < (0.3 if text.upper() != text else 0.38 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
         if roll < 0.08:
@@ -243,18 +243,20 @@ class Generator:
         if rng.random() < 0.08:
             back = _Canvas(rng, shape[1], size, rng.uniform(0, HEIGHT), 0)
             back.draw(write(texts.text(rng), self.hands, rng), rng.uniform(0, shape[1] / 2))
-            strength = rng.uniform(0.08, 0.3) * (ink.max() or 0.5)
+            strength = rng.uniform(0.08, 0.3) * (ink.max() or 0.35)
             marks = np.maximum(marks, cv2.GaussianBlur(back.ink[:, ::-1], (0, 0), 1.1) * strength)
         for _ in range(rng.choice((0, 0, 0, 0, 1, 2, 5))):
             x, y = rng.randrange(shape[1]), rng.randrange(shape[0])
             marks[y : y + rng.choice((1, 1, 2)), x : x + rng.choice((1, 1, 2))] += rng.uniform(
                 0.05, 0.4
             )
-        is_poor = rng.random() < 0.45
+        is_poor = rng.random() < (0.55 if is_lone else 0.42)
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
         if is_poor and rng.random() < (0.5 if is_lone else 0.04):  # Out of focus.
             blur *= rng.uniform(1.2, 2.6 if is_lone else 1.7)
         marks = cv2.GaussianBlur(marks, (0, 0), blur * rng.uniform(0.8, 1.2), sigmaY=blur)
+        if rng.random() < 0.3:  # Ink that soaks in, or a camera that crushes the shadows.
+            marks = np.tanh(marks * (rng.uniform(1, 2.2) / max(marks.max(), 0.4))) * marks.max()
         if is_bilevel:  # A scanner that drops the form's colour, or a fax.
             level = (
                 rng.uniform(0.18, 0.48) * (cv2.GaussianBlur(ink, (0, 0), blur).max() or 0.6) + 0.01
@@ -290,6 +292,8 @@ class _Canvas:
         self.rng, self.size, self.middle, self.slope = rng, size, middle, slope
         self.ink, self.form = np.zeros((2, HEIGHT, width), np.float32)
         self.pen = size * min(0.044 * exp(rng.gauss(0, 0.45)), 0.125)
+        if rng.random() < 0.12:  # A felt pen.
+            self.pen = size * rng.uniform(0.06, 0.11)
         if rng.random() < 0.11:  # Large writing with a fine pen, much reduced.
             self.pen = size * rng.uniform(0.006, 0.02)
         self.dot = min(size * rng.uniform(0.03, 0.07), 3 * self.pen)
@@ -301,7 +305,9 @@ class _Canvas:
         """Returns the characters' boxes."""
         place = x, self.middle + shift, self.slope, self.size
         radius, shade = (
-            (self.rng.choice((0.25, 0.3, 0.6)), 1.0) if printed else (self.pen, self.press)
+            (self.rng.choice((0.25, 0.3, 0.3, 0.6, 0.9)), 1.0)
+            if printed
+            else (self.pen, self.press)
         )
         for points in line.extras:
             _stamp(self.ink, points, *place, radius, shade)

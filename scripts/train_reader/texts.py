@@ -81,7 +81,7 @@ def arithmetic(rng: Random) -> str:
         return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xxyyabnz") * (roll > 0.94)
 
     def sign() -> str:
-        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 4, 1, 2, 2))[0]
+        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 2.5, 1, 2, 2))[0]
 
     text = term() + sign() + term() if rng.random() < 0.93 else term()
     for _ in range(rng.choice((0, 0, 1, 1, 2))):
@@ -95,7 +95,7 @@ def arithmetic(rng: Random) -> str:
 def capitals(rng: Random) -> str:
     text = word(rng)
     if rng.random() < 0.2:
-        text = text[:6] + rng.choice("    --'") + word(rng)[:6]
+        text = text[:6] + rng.choice("    --'.@") + word(rng)[:6]
     return text.upper()
 
 
@@ -131,7 +131,7 @@ def code(rng: Random) -> str:
 def single(rng: Random) -> str:
     """Alone, a ring is a zero, a stroke is a one, and a c or an s is a capital."""
     kinds = digits, ascii_uppercase.replace("O", "").replace("I", ""), "abdefghmnrty", "---+?=%&#@$"
-    return rng.choice(rng.choices(kinds, (14, 7, 1, 1))[0])
+    return rng.choice(rng.choices(kinds, (20, 7, 1, 1))[0])
 
 
 def caption(rng: Random, words: int = 1) -> str:
@@ -147,7 +147,7 @@ _KINDS = {
     capitals: 25,
     phrase: 9,
     code: 6,
-    single: 19,
+    single: 24,
     lambda rng: "": 3,
 }
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from strokes import Points
 
 _DIGIT_SOURCES = {
-    "mnist": 17, "swiss": 19, "pendigits": 21, "sd19": 3, "bhmsds": 4, "allographs": 31,
+    "mnist": 26, "swiss": 16, "pendigits": 18, "sd19": 3, "bhmsds": 3, "allographs": 29,
     "handwriting fonts": 5,
 }  # fmt: skip
 _LETTER_SOURCES = {"sd19": 30, "emnist": 22, "allographs": 30, "handwriting fonts": 18}
@@ -108,7 +108,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             continue
         drift = 0.7 * drift + rng.gauss(0, 0.05 * unsteadiness)
         height, lift = size * exp(rng.gauss(0, 0.08 * unsteadiness)), drift
-        if character == "0" and small_zeros and at:
+        if character == "0" and small_zeros and len(text) > 1 and (at or "." in text):
             height *= rng.uniform(0.55, 0.9)
             lift += rng.random() ** 2 * (1 - height) * 0.8
         elif character in "34579":

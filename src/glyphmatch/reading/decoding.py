@@ -16,7 +16,7 @@ SPACE = 1
 
 # How likely writing is to break the syntax, against keeping it; and the support below which a
 # fitting text is given up for what is really written.
-_MISFIT_ODDS, _LEAST_FIT = 0.2, 0.003
+_MISFIT_ODDS, _LEAST_FIT = 0.2, 0.03
 _UNSEEN = 2e-3
 _MISFIT_CONFIDENCE = 0.5
 
