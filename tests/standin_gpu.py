@@ -1,6 +1,6 @@
 """A pytest plugin that gives torch a `cuda:0` with no GPU.
 
-    pytest -p standin_gpu -m "cuda and not real_gpu"
+    GLYPHMATCH_TEST_DATA= pytest -p standin_gpu -m "cuda and not real_gpu"
 
 Its tensors are CUDA tensors to torch, and hold host data. It raises where a card would (mixed
 devices, `.numpy()`, CPU generators, integer products) and fills `empty` with junk. It needs torch's

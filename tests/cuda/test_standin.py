@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ def test_cuda_tests_pass_on_the_standin_gpu():
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
         cwd=Path(__file__).parents[2],
+        # On real data, the plain route would take minutes.
+        env=os.environ | {"GLYPHMATCH_TEST_DATA": ""},
         capture_output=True,
         text=True,
     )
