@@ -96,7 +96,7 @@ class Answers:
 
     @property
     def predicted(self) -> NDArray[Any]:
-        return self.fit.classes[self.decision.winners.cpu().numpy()]
+        return self.fit.classes.take(self.decision.winners.cpu().numpy())
 
     @property
     def confidence(self) -> NDArray[np.float64] | None:
@@ -129,12 +129,13 @@ def _fit(entrant: Entrant, train: LabelledImages, messages: list[str]) -> tuple[
     model, scores, chosen = copy(entrant.model), None, None
     _load_search(model)
     started = perf_counter()
-    if isinstance(model, KNNClassifier) and AUTO in (asked := (model.k, model.weights)):
+    if isinstance(model, KNNClassifier) and AUTO in (model.k, model.weights):
+        k, weights = model.k, str(model.weights)
         model.set_params(k=1, weights="uniform").fit(train.images, train.labels)
-        largest = max(MAX_K, asked[0] if isinstance(asked[0], int) else 0)
+        largest = max(MAX_K, k if isinstance(k, int) else 0)
         with _progress_bar("leave-one-out", len(train)) as bar:
             scores = leave_one_out(model, largest, progress=bar.update)
-        chosen = scores.best(*asked)
+        chosen = scores.best(k, weights)
         model.set_params(**chosen._asdict())
     else:
         model.fit(train.images, train.labels)
@@ -150,7 +151,12 @@ def _load_search(model: Classifier) -> None:
     """Compiling and loading kernels would otherwise count against whichever model ran first."""
     if isinstance(model, ExampleClassifier):
         tiny = KNNClassifier(metric=model.metric, device=model.device, backend=model.backend)
-        tiny.fit(np.full((1, 1), 255, np.uint8), [0])
+        has_floats = callable(getattr(model, "embedding", None))
+        rows = np.random.default_rng(0).random((256, 4), np.float32)
+        queries = rows if has_floats else (255 * rows).astype(np.uint8)
+        tiny.fit(queries, np.zeros(len(rows), int))
+        if has_floats or model.metric == "cosine":  # These kernels wait for a real search.
+            tiny.predict(queries)
 
 
 @contextmanager

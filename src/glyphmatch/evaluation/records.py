@@ -1,7 +1,7 @@
 """What a sweep's job hands to the summary. It travels as JSON, and imports no torch."""
 
 from base64 import b64decode, b64encode
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
@@ -69,7 +69,7 @@ class JobRecord:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "JobRecord":
         outcomes = {name: Outcome(**outcome) for name, outcome in fields["outcomes"].items()}
-        return cls(**fields | {"outcomes": outcomes})
+        return replace(cls(**fields), outcomes=outcomes)
 
     @property
     def title(self) -> str:

@@ -53,7 +53,7 @@ def describe_selection(selection: Selection) -> list[tuple[str, str]]:
     accuracy = fmean(map(selection.accuracy, selection.chosen))
     return [
         ("chosen", f"{chosen}, {accuracy:.2%} by leave-one-out on the training images"),
-        ("doubtful", f"{len(selection.suspects):,} training labels, ranked in mislabelled.csv"),
+        ("outvoted", f"{len(selection.suspects):,} training labels, ranked in mislabelled.csv"),
     ]
 
 

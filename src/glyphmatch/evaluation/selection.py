@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from glyphmatch._utils.tensors import blocks
+from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.models.knn import KNNClassifier
 from glyphmatch.models.vote import WEIGHTS, count_votes, neighbour_weights

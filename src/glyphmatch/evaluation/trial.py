@@ -78,7 +78,7 @@ class Trial:
 
     @property
     def predicted(self) -> NDArray[Any]:
-        return self.confusion.classes[self.confusion.predicted_classes]
+        return np.asarray(self.confusion.classes[self.confusion.predicted_classes])
 
     @cached_property
     def right(self) -> NDArray[np.bool_]:

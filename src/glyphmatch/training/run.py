@@ -10,7 +10,6 @@ from glyphmatch._utils.locks import sole_writer
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, ReadOptions
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
-from glyphmatch.evaluation.figures.samples import draw_samples
 from glyphmatch.models.files import is_model_file
 from glyphmatch.reading.model import ReaderModel
 from glyphmatch.saving import load, save
@@ -82,13 +81,15 @@ def train(
         save(training.model, path)
         training.summary.append(f"Model: {path}")
         if images:
-            training.summary += _draw_sheet(images, sheet)
+            training.summary += _draw_sheet(images, sheet, Path(data).resolve().name)
     return training
 
 
-def _draw_sheet(images: LabelledImages, sheet: Path) -> list[str]:
+def _draw_sheet(images: LabelledImages, sheet: Path, name: str) -> list[str]:
+    from glyphmatch.evaluation.figures.samples import draw_samples
+
     try:
-        draw_samples(images, sheet, _SAMPLES)
+        draw_samples(images, sheet, _SAMPLES, name)
     except OSError as error:  # Failing now would invite adding the same examples again.
         logging.getLogger(__name__).warning("The sheet of samples was not written: %s", error)
         return []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.utils import to_absolute_path
@@ -61,7 +61,8 @@ def run_job(composed: DictConfig, command_id: str, largest_k: int | None = None)
                 "The test images have no labels, so name one model and leave out max_images."
             )
         split = training_only(parts[0], config.split.train_size, config.seed)
-        return predict_unlabelled(*entrants.values(), unlabelled, _run(config, split))
+        (entrant,) = entrants.values()
+        return predict_unlabelled(entrant, unlabelled, _run(config, split))
     split = _split(config, parts)
     grey_split = shared = None
     if not all(uses_colour) and split.train.images.ndim == 4:
@@ -92,8 +93,8 @@ def _check(config: Config) -> None:
 
 
 def _split(config: Config, parts: Sequence[LabelledImages]) -> Split:
-    options = asdict(config.split) | {"max_images": config.dataset.max_images}
-    split = make_split(parts, **options, seed=config.seed)
+    most = config.dataset.max_images
+    split = make_split(parts, **asdict(config.split), max_images=most, seed=config.seed)
     overrides = OmegaConf.to_container(HydraConfig.get().overrides.task, resolve=False)
     given = {override.partition("=")[0] for override in cast(list[str], overrides)}
     for option, needed in (("split.test_fraction", "random"), ("split.folds", "kfold")):
@@ -117,7 +118,7 @@ def _run(config: Config, split: Split) -> Run:
         )
     name = dataset.name
     if isinstance(dataset, FileConfig):
-        paths = filter(None, (dataset.path, split.name != "kfold" and dataset.test_path))
+        paths = filter(None, (dataset.path, None if split.name == "kfold" else dataset.test_path))
         name = " and ".join(str(Path(*Path(path).parts[-2:])) for path in paths)
     folder = Path(HydraConfig.get().runtime.output_dir)
     figure_format = config.figure_format if config.figures else None
@@ -132,7 +133,8 @@ def _load(dataset: DatasetConfig, data_dir: str | None, colour: bool) -> Data:
     if not dataset.path:
         raise GlyphmatchError("dataset.path is empty.")
     names = ("transpose", "label_column", "pixel_max", "classes")
-    options = {name: getattr(dataset, name) for name in names} | {"colour": colour}
+    options: dict[str, Any] = {name: getattr(dataset, name) for name in names}
+    options["colour"] = colour
     path = _absolute(dataset.path)
     parts: Sequence[LabelledImages | UnlabelledImages]
     if dataset.test_path:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import matplotlib
@@ -52,8 +51,7 @@ def page(path: Destination, title: str, data: str, width: float, height: float) 
             (legible(title, None), 12 + 15 * len(lines), {"size": 12}),
         ):
             figure.text(0.5, 1 + rise / height, text, style, ha="center", va="bottom")
-        quick = {"pil_kwargs": {"compress_level": 1}} if Path(path).suffix == ".png" else {}
-        figure.savefig(path, dpi=DPI, bbox_inches="tight", pad_inches=0.15, **quick)
+        figure.savefig(path, dpi=DPI, bbox_inches="tight", pad_inches=0.15)
 
 
 def add_axes(figure: Figure, left: float, top: float, width: float, height: float) -> Axes:
