@@ -48,6 +48,8 @@ def _entrant(settings: ModelConfig, config: Config) -> Entrant:
         del options["k"]
     recipe = options["embedding"] if isinstance(options.get("embedding"), dict) else None
     if recipe is not None:
+        # Floats are hardly ever equal, so pair_match would score little better than chance.
+        check_choice("With your own embedding, the model", name, ("l1", "l2", "cosine"))
         options["embedding"] = _own_embedding(recipe, config.seed)
     model = make_model(name, **options)
     shared = {key: getattr(config, key) for key in ("device", "seed", "backend", "batch_size")}
