@@ -3,15 +3,17 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import glyphmatch
+from glyphmatch.data.named import SAMPLE, load_dataset
 
 ROOT = Path(__file__).parents[1]
 SHEET = ROOT / "src/glyphmatch/data/sample/logbook.jpg"
 PICTURE = ROOT / "docs/table.png"
 
-HEADER = ["Date", "Time", "Rain", "Low"]
+HEADER = ["Date", "Time", "Rain", "Temp"]
 ROWS = [
     ["3/2/26", "08:30", "4.5", "-2"],
     ["4/2/26", "08:45", "", "-6"],
@@ -25,9 +27,18 @@ def draw_sheet():
     sys.path.append(str(ROOT / "tests"))
     from written_tables import Ruling, table_sheet
 
-    sheet = table_sheet(ROWS, Ruling(height=36, cell=(6, 2), darkness=0.7, bend=0.25), HEADER)
-    photo = sheet.photo(36, tilt=5, perspective=True, shadow=True, desk=True, noise=2)
-    photo.save(SHEET, quality=80)
+    _, digits = load_dataset(SAMPLE)
+    # Digits that anyone can read, since the sheet shows the job and measures nothing.
+    means = np.array([digits.images[digits.labels == n].mean(axis=0) for n in range(10)])
+    distances = np.square(digits.images - means[digits.labels]).sum(axis=(1, 2))
+    usual = np.concatenate(
+        [np.argsort(np.where(digits.labels == n, distances, np.inf))[:20] for n in range(10)]
+    )
+    ruling = Ruling(height=36, cell=(6.2, 2), darkness=0.7, bend=0.25)
+    sheet = table_sheet(ROWS, ruling, HEADER, (digits.images[usual], digits.labels[usual]), seed=3)
+    photo = np.asarray(sheet.photo(36, tilt=5, perspective=True, desk=True, noise=2))
+    light = np.linspace(1.05, 0.8, photo.shape[1])[:, None]
+    Image.fromarray((photo * light).clip(0, 255).astype(np.uint8)).save(SHEET, quality=80)
 
 
 def draw_picture():

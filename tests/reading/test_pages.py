@@ -130,6 +130,11 @@ def test_ones_on_a_rule_are_not_the_teeth_of_a_comb(read):
     assert read(form).text == "11111"
 
 
+def test_a_speck_does_not_displace_a_character_at_the_edge(read):
+    picture = drawing((70, 30, 70, 160, 250, 160), (200, 30, 200, 299), (150, 40, 152, 52))
+    assert read(picture).text == "4"
+
+
 def test_a_character_broken_across_is_one_line(read):
     six = drawing((170, 30, 110, 130), (105, 150, 110, 260, 200, 260, 200, 170, 130, 180))
     assert read(six).text == "6"

@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from written_tables import Ruling, Sheet, random_rows, table_sheet
 
 from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
 from glyphmatch.reading.pages import read_lines, read_tables
+from glyphmatch.reading.results import Character, Line, Word
 from glyphmatch.reading.syntax import FREE
 
 KINDS = {
@@ -89,3 +92,20 @@ def test_as_lines_cells_stay_apart_but_a_comb_is_a_word(
 ):
     image = table_sheet(rows, Ruling(cell=cell), digits=clear_digits).photo().convert("L")
     assert read_lines(np.asarray(image), ClassifierRecogniser(digit_model), FREE).text == text
+
+
+def test_an_odd_cell_is_read_as_the_type_of_its_column(clear_digits):
+    """The recogniser here doubts one cell, and finds a number in it only when asked for one."""
+
+    def line(text, confidence, region):
+        characters = [Character(symbol, symbol, confidence, region.box) for symbol in text]
+        return Line([Word(characters, confidence)], confidence, region.box, region)
+
+    def read_regions(regions, syntax):
+        odd = ("25", 0.99) if syntax.type == "integer" else ("2S", 0.6)
+        return [line(*(odd if 114 < r.box[1] + 20 < 168 else ("7", 1)), r) for r in regions]
+
+    photo = table_sheet([["38", "4"]] * 6, digits=clear_digits).photo().convert("L")
+    (table,) = read_tables(np.asarray(photo), SimpleNamespace(read=read_regions), FREE).tables
+    cells = [(row[0].text, row[0].is_doubtful) for row in table.rows]
+    assert cells == [("7", False), ("25", True), *[("7", False)] * 4]

@@ -102,7 +102,10 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
         return [], []
     on_runs = cv2.max(*_bands(*runs, ink.shape)) > 0
     glyphs = marks[marks.is_glyph & (marks.mean(on_runs) < 0.7) & (marks.width < 8 * marks.height)]
-    glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)] if len(glyphs) else glyphs
+    if len(glyphs) >= 3 or glyphs.length.sum() > marks.length.sum() / 10:
+        glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)]
+    else:  # A speck or two say nothing either.
+        glyphs = glyphs[np.zeros(len(glyphs), bool)]
     is_long, is_side = [], []
     for vertical, found in enumerate(runs):
         lengths = np.array([run.length for run in found])
@@ -111,7 +114,9 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
         if len(glyphs):
             is_long.append(lengths >= _LEAST_LENGTH * heights)
         else:
-            is_long.append(lengths >= 0.9 * ink.shape[1 - vertical])
+            # The writing, if any, is then all joined to the rules.
+            joined = np.inf if vertical else _LEAST_LENGTH * _heights_near(found, False, marks)
+            is_long.append(lengths >= np.minimum(joined, 0.9 * ink.shape[1 - vertical]))
         is_long[-1] &= slenderness >= _LEAST_SLENDERNESS
         is_side.append((lengths >= 1.1 * heights) & (slenderness >= 6.5) | is_long[-1])
     meets = crossings(*runs) & is_side[0][:, None] & is_side[1]
@@ -123,8 +128,10 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
         meets, closed := meets & (meets.sum(axis=1) >= 2)[:, None] & (meets.sum(axis=0) >= 2)
     ):
         meets = closed
-    horizontal = _continued(runs[0], is_long[0] | meets.any(axis=1), ink)
-    return horizontal, _continued(runs[1], is_long[1] | meets.any(axis=0), ink.T)
+    widest = max(ink.shape) / 150 + 2 * _STEP
+    horizontal, _ = _continued(runs[0], is_long[0] | meets.any(axis=1), ink, widest)
+    vertical_rules, _ = _continued(runs[1], is_long[1] | meets.any(axis=0), ink.T, widest)
+    return horizontal, vertical_rules
 
 
 def crossings(horizontal: list[Rule], vertical: list[Rule], slack: float = 6) -> Flags:
@@ -187,7 +194,11 @@ def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
     xs, ys, groups = xs[is_likely], ys[is_likely], members(labels[is_likely])
     groups = sorted(groups, key=len, reverse=True)[:_MOST_RUNS]
     traced = (_trace(ink, xs[at], ys[at], least, noise) for at in groups)
-    return [run for run in traced if run]
+    found = [run for run in traced if run]
+    # Writing that stands on a rule breaks its crest, but not its ink.
+    is_slender = np.array([run.length > _LEAST_SLENDERNESS * run.thickness for run in found], bool)
+    whole, is_free = _continued(found, is_slender, ink, widest_break=2)
+    return whole + list(compress(found, is_free))
 
 
 def _trace(ink: Grey, xs: Indices, ys: Indices, least: float, noise: float) -> Rule | None:
@@ -249,8 +260,10 @@ def _heights_near(runs: list[Rule], vertical: bool, glyphs: Components) -> Float
     return np.where(tallest, tallest, typical)
 
 
-def _continued(runs: list[Rule], is_rule: Flags, ink: Grey) -> list[Rule]:
-    """The rules, each with the runs that carry it on beyond a short break or under writing."""
+def _continued(
+    runs: list[Rule], is_rule: Flags, ink: Grey, widest_break: float
+) -> tuple[list[Rule], Flags]:
+    """The rules, each with the runs that carry it on; and which runs are left over."""
     ends = [(r.start, r.stop, r.across[0], r.across[-1], r.thickness) for r in runs]
     starts, stops, firsts, lasts, thicknesses = np.reshape(ends, (-1, 5)).T
     is_free, rules = np.ones(len(runs), bool), []
@@ -259,12 +272,12 @@ def _continued(runs: list[Rule], is_rule: Flags, ink: Grey) -> list[Rule]:
         gaps = np.maximum(starts - rule.stop, rule.start - stops)
         offsets = np.maximum(abs(rule.at(starts) - firsts), abs(rule.at(stops) - lasts))
         fits = is_free & (gaps > -3 * _STEP) & (gaps < max(ink.shape) / 8)
-        fits &= (offsets < 2.5 + 0.02 * (stops - starts)) & (thicknesses < 2 * rule.thickness)
+        fits &= (offsets < 3 + 0.02 * (stops - starts + gaps)) & (thicknesses < 2 * rule.thickness)
         for number in np.flatnonzero(fits)[np.argsort(gaps[fits])].tolist():
             xs = np.arange(max(gaps[number], 0)) + min(stops[number], rule.stop)
             ys = (rule.at(xs) + np.array([[-1], [0], [1]])).clip(0, len(ink) - 1)
             is_blank = ink[ys.astype(int), xs.astype(int)].max(axis=0) < 0.4 * rule.strength
-            if is_blank.sum() < max(ink.shape) / 150 + 2 * _STEP:
+            if is_blank.sum() < widest_break:
                 return int(number)
         return None
 
@@ -276,7 +289,7 @@ def _continued(runs: list[Rule], is_rule: Flags, ink: Grey) -> list[Rule]:
                 along, order = np.unique(np.append(rule.along, more.along), return_index=True)
                 rule = replace(rule, along=along, across=np.append(rule.across, more.across)[order])
             rules.append(rule)
-    return sorted(rules, key=lambda rule: rule.position)
+    return sorted(rules, key=lambda rule: rule.position), is_free
 
 
 def _width(rule: Rule) -> int:

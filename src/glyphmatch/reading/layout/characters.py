@@ -16,7 +16,7 @@ from glyphmatch.reading.layout.region import Box
 
 # In heights of the line.
 _CRUMB, _SHORTEST, _WIDEST, _NARROWEST_TO_CUT = 0.22, 0.55, 1.3, 0.8
-_MOST_PIECES = 7
+_MOST_PIECES = 8
 _CUT_COST, _GAP_COST, _SHAPE_COST = 0.9, 10.0, 5.0
 _LEAST_PLAUSIBLE = 0.01
 
@@ -64,6 +64,9 @@ class Lattice:
         self._symbols, self._point_area = symbols, marks.typical(marks.stroke) ** 2 / 2
         self._area = int(marks.area[marks.area > self._point_area].sum())
         self._height = max(marks.typical(marks.height), marks.typical(marks.width) / 4)
+        left, top, right, bottom = marks.box
+        if right - left < bottom - top:  # One character, perhaps in pieces.
+            self._height = max(self._height, 0.9 * (bottom - top))
         if symbols:
             self._height = max(self._height, float(np.quantile(marks.size, 0.5)) * 0.8)
         elif marks.is_glyph.any():

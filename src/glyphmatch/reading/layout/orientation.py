@@ -37,7 +37,7 @@ def upright(grey: Grey, legibility: Legibility) -> tuple[Writing, int]:
 
     across = _runs(writing.marks)
     shares = [legible_share(across, 0)]
-    if shares[0] >= _SURELY_UPRIGHT and max(map(len, across)) >= _FEWEST_GLYPHS:
+    if shares[0] >= _SURELY_UPRIGHT and max(map(len, across), default=0) >= _FEWEST_GLYPHS:
         return writing, 0
     down = [run.transposed() for run in _runs(writing.marks.transposed())]
     shares += [legible_share(down, 1), legible_share(across, 2), legible_share(down, 3)]
@@ -53,6 +53,8 @@ def _runs(marks: Components) -> list[Components]:
     """A few characters from each of the longest lines, in the writing of the usual size."""
     size = marks.size / marks.typical(marks.size)
     marks = marks[marks.is_glyph & (size > 0.55) & (size < 2.2)]
+    if not len(marks):
+        return []
     # The middle of a full page is sample enough.
     offsets = np.hypot(marks.x - np.median(marks.x), marks.y - np.median(marks.y))
     lines = [segment.marks for segment in find_segments(marks[np.argsort(offsets)[:_MOST_MARKS]])]

@@ -24,11 +24,13 @@ def spaced_by_boxes(line: Line, xs: Floats, teeth: Floats) -> Line:
     counts = np.append(0, (np.diff(sides) / pitch).round().clip(1).cumsum())
     steps = np.diff(np.floor(np.interp(xs, sides, counts)))
     is_boxed = (sides[0] < xs[:-1]) & (xs[1:] < sides[-1])
-    is_crowded = is_boxed & (steps == 0) & (np.diff(xs) < 0.55 * pitch)
+    is_crowded = is_boxed & (teeth[0] < xs[1:]) & (steps == 0) & (np.diff(xs) < 0.55 * pitch)
     spaces = np.array([character.space_before for character in line[1:]], bool)
     spaces |= np.diff(np.searchsorted(teeth, xs)) > 0
     if is_crowded.sum() <= _MOST_CROWDED * (is_boxed.sum() + 1):
-        is_boxed &= (teeth[0] < xs[:-1]) | (np.diff(xs) < 1.3 * pitch) & (steps > 0)
+        # The end of a caption is in no box, though it lies where one could be.
+        is_apart = np.diff(xs, prepend=-np.inf)[:-1] > pitch
+        is_boxed &= (teeth[0] < xs[:-1]) | is_apart & (steps > 0)
         spaces = np.where(is_boxed, steps > 1, spaces)
     return replace(line, words=_words(line, [False, *spaces.tolist()]))
 

@@ -1,7 +1,7 @@
 """Tables: rules give the rows and columns, and white space gives those that are not ruled."""
 
 from dataclasses import dataclass, field, replace
-from itertools import compress, product
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -11,19 +11,23 @@ from glyphmatch.imaging.components import (
     Flags,
     Floats,
     Indices,
-    connected_groups,
     members,
-    weighted_median,
 )
-from glyphmatch.imaging.rules import Rule, crossings, intersections
+from glyphmatch.imaging.rules import Rule, intersections
 from glyphmatch.imaging.writing import Writing
+from glyphmatch.reading.layout.borders import (
+    Border,
+    drawn_borders,
+    is_ruled_through,
+    ruled_groups,
+    straight_border,
+    with_outer_borders,
+)
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
 # In heights of the writing.
-_NARROWEST_CELL, _NARROWEST_GUTTER, _SMALLEST_VALUE = 0.6, 1.1, 0.4
-_SURELY_DRAWN = 30  # ink, of 255
-_NEARLY_FULL = 0.7
-_LEAST_COVER = 0.4  # of the table's width or height, for a rule to part rows or columns
+_NARROWEST_GUTTER, _SMALLEST_VALUE = 1.1, 0.4
+_NEARLY_FULL = 0.7  # of the cells
 
 
 @dataclass(frozen=True)
@@ -39,14 +43,15 @@ Cells = list[list[Cell]]
 def find_tables(writing: Writing) -> list[Cells]:
     """From the top of the page down. If no table is ruled, all the writing is taken for one."""
     marks, tables = writing.marks, list[Cells]()
-    grids = [_Grid.of(*group, writing) for group in _ruled_groups(writing)]
+    grids = [_Grid.of(*group, writing) for group in ruled_groups(writing)]
     for grid in sorted(grids, key=lambda grid: (not grid.is_boxed, grid.cell_area)):
         is_inside = grid.holds(marks)
         cells = grid.cells(marks[is_inside], writing)
         # Underlines and frames are common, so a table with no boxes must show itself by its values.
         full_rows = sum(sum(bool(cell.segments) for cell in row) > 1 for row in cells)
+        least = max(4, len(cells) / 2) if tables else 2
         is_written = any(cell.segments for row in cells for cell in row)
-        if (is_written or len(cells) > 2) if grid.is_boxed else full_rows > 1 + bool(tables):
+        if (is_written or len(cells) > 2) if grid.is_boxed else full_rows >= least:
             tables.append(cells)
             marks = marks[~is_inside]
     if not tables and marks.is_glyph.any():
@@ -54,73 +59,28 @@ def find_tables(writing: Writing) -> list[Cells]:
     return sorted(filter(None, tables), key=lambda cells: cells[0][0].box[1::-1])
 
 
-def _ruled_groups(writing: Writing) -> list[tuple[list[Rule], list[Rule]]]:
-    """Rules that meet, or that run side by side and end at no other rule."""
-    rules = writing.horizontal + writing.vertical
-    if not rules:
-        return []
-    # Rules on the other side of the sheet show through.
-    usual = weighted_median([rule.strength for rule in rules], [rule.length for rule in rules])
-    horizontal, vertical = (
-        [rule for rule in way if rule.strength > min(usual / 4, _SURELY_DRAWN)]
-        for way in (writing.horizontal, writing.vertical)
-    )
-    rules, count = horizontal + vertical, len(horizontal)
-    across, down = np.nonzero(crossings(horizontal, vertical, writing.height / 2))
-    start, stop, position = np.array([(r.start, r.stop, r.position) for r in rules]).T
-    is_vertical, is_open = np.arange(len(rules)) >= count, stop - start > 3 * writing.height
-    for rule, other in ((across, down + count), (down + count, across)):
-        to_end = np.minimum(abs(position[other] - start[rule]), abs(position[other] - stop[rule]))
-        is_open[rule[to_end < 0.05 * (stop - start)[rule] + writing.height / 2]] = False
-    loose = np.flatnonzero(is_open)
-    start, stop, way = start[loose], stop[loose], is_vertical[loose]
-    shared = np.minimum.outer(stop, stop) - np.maximum.outer(start, start)
-    is_parallel = shared > 0.6 * np.maximum.outer(stop - start, stop - start)
-    one, other = loose[np.array(np.nonzero(is_parallel & (way[:, None] == way)))]
-    groups = connected_groups(len(rules), np.append(across, one), np.append(down + count, other))
-    return [
-        ([rules[n] for n in group if n < count], [rules[n] for n in group if n >= count])
-        for group in members(groups)
-        if len(group) > 1
-    ]
-
-
-@dataclass(frozen=True)
-class _Border:
-    """Between two rows or two columns, for the whole length of the table."""
-
-    curve: Rule
-    drawn: tuple[Rule, ...] = ()
-    """The rules that lie on it, if any."""
-
-    def shifted(self, by: float) -> Self:
-        return type(self)(replace(self.curve, across=self.curve.across + by))
-
-    def is_drawn_at(self, along: float) -> bool:
-        return any(rule.start <= along <= rule.stop for rule in self.drawn)
-
-
 @dataclass(frozen=True)
 class _Grid:
-    rows: list[_Border]
-    columns: list[_Border]
+    rows: list[Border]
+    columns: list[Border]
 
     @classmethod
     def of(cls, horizontal: list[Rule], vertical: list[Rule], writing: Writing) -> Self:
         height, (bottom, right) = writing.height, writing.ink.shape
-        rows = _borders(horizontal, vertical, right, height)
-        columns = _borders(vertical, horizontal, bottom, height)
+        rows = drawn_borders(horizontal, vertical, right, height)
+        columns = drawn_borders(vertical, horizontal, bottom, height)
         pitch = np.median(np.diff([row.curve.position for row in rows])) if rows[1:] else height
         return cls(
-            _closed(rows, columns, right, height, reach=min(float(pitch), 4 * height)),
-            _closed(columns, rows, bottom, height, reach=right),
+            with_outer_borders(rows, columns, right, height, reach=min(float(pitch), 4 * height)),
+            with_outer_borders(columns, rows, bottom, height, reach=right),
         )
 
     @classmethod
     def unruled(cls, marks: Components, writing: Writing) -> Self:
         slope, far = find_segments(marks)[0].slope, float(sum(writing.ink.shape))
         rows, columns = (
-            [_straight(place, way * slope, far) for place in (-far, 2 * far)] for way in (1, -1)
+            [straight_border(place, way * slope, far) for place in (-far, 2 * far)]
+            for way in (1, -1)
         )
         return cls(rows, columns)
 
@@ -168,13 +128,13 @@ class _Grid:
                 )
                 for c in range(shape[1])
             ]
-            is_ruled = _is_ruled(grid.rows[r : r + 2], grid.columns, ys[r : r + 2])
+            is_ruled = is_ruled_through(grid.rows[r : r + 2], grid.columns, ys[r : r + 2])
             if is_ruled or any(cell.segments for cell in cells):
                 table += _unruled_rows(cells, is_header=not table and shape[0] > 1)
         kept = [
             c
             for c in range(shape[1])
-            if _is_ruled(grid.columns[c : c + 2], grid.rows, xs.T[c : c + 2])
+            if is_ruled_through(grid.columns[c : c + 2], grid.rows, xs.T[c : c + 2])
             or any(cells[c].segments for cells in table)
         ]
         return [[cells[c] for c in kept] for cells in table if kept]
@@ -295,65 +255,6 @@ def _clearer_split(split: int, gaps: Floats, is_on_rule: Flags) -> int:
             if gaps[at] > max(gaps[split], 0) + 0.5 and gaps[at] > gaps[best]:
                 best = at
     return best
-
-
-def _is_ruled(sides: list[_Border], crossing: list[_Border], corners: Floats) -> bool:
-    """Whether a row or column is drawn, and is not just the space beside a table."""
-    runs_through = [
-        border.is_drawn_at(middle)
-        for border, middle in zip(crossing, corners.mean(axis=0), strict=True)
-        if border.drawn
-    ]
-    return all(side.drawn for side in sides) and 2 * sum(runs_through) >= len(runs_through)
-
-
-def _straight(place: float, slope: float, length: float) -> _Border:
-    along = np.array([0, length / 2, length])
-    return _Border(Rule(along, place + slope * along, 0, 0))
-
-
-def _borders(rules: list[Rule], crossing: list[Rule], limit: int, height: float) -> list[_Border]:
-    """Rules, with their pieces and doubles gathered. A short one bends as its neighbour does."""
-    along, borders = np.linspace(0, limit, limit // 16 + 2), list[_Border]()
-    for rule in sorted(rules, key=lambda rule: -rule.length):
-        across = rule.at(along)
-        if borders:
-            offsets = [np.median(rule.across - border.curve.at(rule.along)) for border in borders]
-            nearest = int(np.abs(offsets).argmin())
-            guide, drawn = borders[nearest].curve, borders[nearest].drawn
-            if abs(offsets[nearest]) < _NARROWEST_CELL * height:
-                borders[nearest] = _Border(guide, (*drawn, rule))
-                continue
-            across = guide.across + np.interp(along, rule.along, rule.across - guide.at(rule.along))
-        borders.append(_Border(replace(rule, along=along, across=across), (rule,)))
-    places = [rule.position for rule in crossing]
-    span = max(np.ptp(places or [0]), max((rule.length for rule in rules), default=0))
-    covers = np.array([sum(rule.length for rule in border.drawn) for border in borders]) / span
-    if covers.max(initial=0) < 0.7:
-        return []
-    borders = list(compress(borders, covers > _LEAST_COVER))
-    return sorted(borders, key=lambda border: border.curve.position)
-
-
-def _closed(
-    borders: list[_Border], crossing: list[_Border], limit: int, height: float, reach: float
-) -> list[_Border]:
-    """With a border on each side that is open: where the crossing rules end, or within reach."""
-    if (borders and len(crossing) < 2) or not crossing:
-        borders = borders or [_straight(0, 0, limit)]
-        return [borders[0].shifted(-reach), *borders, borders[-1].shifted(reach)]
-    starts = [min(rule.start for rule in border.drawn) for border in crossing]
-    stops = [max(rule.stop for rule in border.drawn) for border in crossing]
-    places = [border.curve.position for border in crossing]
-    curve = crossing[0].curve
-    slope = (curve.across[0] - curve.across[-1]) / curve.length
-    guides = borders or [_straight(0, slope, limit)]
-    before = float(np.median(starts - guides[0].curve.at(places)))
-    after = float(np.median(stops - guides[-1].curve.at(places)))
-    first = [guides[0].shifted(before)] if before < -height or not borders else []
-    last = [guides[-1].shifted(after)] if after > height or not borders else []
-    closed = [*first, *borders, *last]
-    return closed if closed[1:] else [*closed, closed[0].shifted(height)]
 
 
 def _unruled_rows(cells: list[Cell], is_header: bool) -> Cells:
