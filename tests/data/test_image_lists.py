@@ -59,11 +59,46 @@ def test_each_part_takes_its_own_folder_of_images():
     write_list("set/sample_submission.csv", ["filename,label"], "test/{n}.png,0")
     (train,) = read_parts("set")
     assert_holds(train)
-    assert read_test("set/test").names[:2] == ["0.png", "1.png"]
+    assert read_test("set/test").names == read_test("set").names == [f"{n}.png" for n in range(6)]
     write_list("set/test.csv", ["filename"], "{n}.png")
     np.testing.assert_array_equal(read_test("set").images, IMAGES[::-1])
     write_list("set/test.csv", ["filename,label"], "{n}.png,{label}")
     assert_holds(read_parts("set")[1], IMAGES[::-1])
+
+
+@pytest.mark.parametrize("head", ["label,id", ",image,label"])
+def test_numbered_labels_and_rows_are_not_taken_for_the_ids_of_images(head):
+    save_images("set/Img")
+    rows = [{"": 5 - n, "id": n, "image": n, "label": n // 2} for n in range(6)]
+    lines = (",".join(str(row[name]) for name in head.split(",")) for row in rows)
+    Path("set/labels.csv").write_text("\n".join([head, *lines]))
+    data = read_labelled("set")
+    assert data.labels.tolist() == [0, 0, 1, 1, 2, 2]
+    np.testing.assert_array_equal(data.images, IMAGES)
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("file,label", "test/{n}.png,{label}\ntrain\\{n}.png,{label}"),
+        ("file,label,split", "test/{n}.png,{label},Train\ntrain/{n}.png,{label},Test"),
+    ],
+)
+def test_one_table_may_list_both_parts(head, row):
+    save_images("set/train")
+    save_images("set/test", IMAGES[::-1])
+    write_list("set/labels.csv", [head], row)
+    train, test = read_parts("set")[:: -1 if "split" in head else 1]
+    assert_holds(train)
+    assert_holds(test, IMAGES[::-1])
+
+
+@pytest.mark.parametrize("folders", [("train_images", "test_images"), ("Images", "extra"), ["set"]])
+def test_folders_that_only_hold_the_images_are_not_classes(folders):
+    for folder in folders:
+        save_images(f"set/{folder}")
+    with pytest.raises(GlyphmatchError, match="no labels"):
+        read_labelled("set")
 
 
 def test_train_and_test_folders_without_labels_are_not_classes():

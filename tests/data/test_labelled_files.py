@@ -407,3 +407,34 @@ def test_colour_is_kept_when_asked_for_and_really_there(tmp_path):
     assert read_labelled(path).images.shape == IMAGES.shape
     path = npz(tmp_path, images=IMAGES[..., None].repeat(3, axis=3), labels=LETTERS)
     assert_holds(read_labelled(path, colour=True), LETTERS)
+
+
+def test_the_test_part_never_stands_in_for_a_training_part_in_another_form(tmp_path):
+    path = npz(tmp_path, train_set=IMAGES, train_lab=NUMBERS, x_test=IMAGES, y_test=NUMBERS)
+    with pytest.raises(GlyphmatchError, match="but holds train_set"):
+        read_labelled(path)
+    path.unlink()
+    table = np.c_[NUMBERS, IMAGES.reshape(9, 784)]
+    np.savetxt(tmp_path / "test.csv", table[:3], "%d")
+    np.savetxt(tmp_path / "digits.train", table, "%d")
+    assert_holds(read_labelled(tmp_path), NUMBERS)
+    (tmp_path / "test.csv").unlink()
+    assert_holds(read_labelled(tmp_path), NUMBERS)
+
+
+@pytest.mark.parametrize("name", ["train{}", "{}train"])
+def test_partner_files_need_no_separator_in_their_names(name, tmp_path):
+    np.save(tmp_path / name.format("X"), IMAGES)
+    np.save(tmp_path / name.format("y"), NUMBERS)
+    assert_holds(read_labelled(tmp_path), NUMBERS)
+
+
+def test_exported_images_that_reach_their_edge_keep_their_pixels(tmp_path):
+    coats = np.zeros((2, 28, 28), np.uint8)
+    coats[:, :, 4:24] = np.random.default_rng(0).integers(90, 250, (2, 28, 20))
+    for part in ("clothes_train", "clothes_test"):
+        for label, coat in enumerate(coats):
+            (tmp_path / part / str(label)).mkdir(parents=True)
+            Image.fromarray(coat).save(tmp_path / part / str(label) / "coat.png")
+    train, _ = read_parts(tmp_path)
+    assert_holds(train, np.arange(2), coats)

@@ -20,7 +20,7 @@ from glyphmatch.errors import GlyphmatchError
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, RuntimeError, TokenError, OSError)
 _IDX_NAME = re.compile(r"(?<![a-z])(idx|ubyte)|(image|label)s?(\.gz)?$")
-_FORMAT_WORDS = re.compile(r"idx\d?|u?byte|\.(gz|np[yz])$")
+_FORMAT_WORDS = re.compile(r"idx\d?|u?byte|\.(gz|np[yz])$", re.IGNORECASE)
 _ROLE_WORDS = re.compile(rf"(?<![a-z])({'|'.join(IMAGE_WORDS + LABEL_WORDS)})(?![a-z])")
 
 
@@ -67,10 +67,10 @@ def pair_names(names: Iterable[str]) -> list[tuple[str, str | None]]:
         if images:
             pairs[part].append((images, labels))
     train = pairs["train"] or pairs[None]
-    if len(train) > 1 or len(pairs["test"]) > 1:
-        train = []
-    elif found := train + pairs["test"]:
-        return found
+    # The test part must not stand in for a training part whose arrays have unknown names.
+    has_train = any(part == "train" for part, _ in groups)
+    if has_train <= len(train) <= 1 and len(pairs["test"]) <= 1 and train + pairs["test"]:
+        return train + pairs["test"]
     raise GlyphmatchError(
         "It needs one pair of arrays named like images and labels, or X and y, but holds "
         f"{', '.join(names[:10]) or 'none'}."
@@ -79,11 +79,15 @@ def pair_names(names: Iterable[str]) -> list[tuple[str, str | None]]:
 
 def pair_key(path: Path) -> str:
     """What is left of a file's name without its format, and without images or labels."""
-    return re.sub(r"[\W_]", "", _ROLE_WORDS.sub("", _FORMAT_WORDS.sub("", path.name.lower())))
+    return f"{part_named(path.name)}:" + _ROLE_WORDS.sub("", _own_words(path)).replace(" ", "")
+
+
+def _own_words(path: Path) -> str:
+    return " ".join(without_part(_FORMAT_WORDS.sub("", path.name)))
 
 
 def _holds_labels(path: Path) -> bool:
-    return any(word in LABEL_WORDS for word in _ROLE_WORDS.findall(path.name.lower()))
+    return any(word in LABEL_WORDS for word in _ROLE_WORDS.findall(_own_words(path)))
 
 
 def _partners(path: Path) -> list[Path]:

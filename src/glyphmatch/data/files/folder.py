@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from glyphmatch.data.files.arrays import is_array_file, pair_key
@@ -17,6 +18,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 
 _DATA_SUFFIXES = (*TABLE_SUFFIXES, ".mat", ".parquet", ".data", ".dat")
 _SYSTEM_NAMES = {"__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini"}
+_NOT_CLASSES = ("images", "imgs", "img")
 _NOT_DATA = re.compile(r"readme|licen[cs]e|mapping|submission|prediction", re.IGNORECASE)
 _SHARD = re.compile(r"-\d+-of-\d+.*\.parquet$")
 
@@ -33,19 +35,37 @@ def folder_parts(root: Path, label_column: str | int | None) -> list[list[Path]]
     files = [entry for entry in entries if entry not in folders and _may_be_data(entry)]
     lists = [found for file in files if (found := _image_list(file))]
     if any(listed.label_column(label_column) is not None for listed in lists):
-        return _by_part([_checked(listed, label_column) for listed in lists])
+        tables = [_checked(listed, label_column) for listed in lists]
+        if all(map(_is_training, tables)):  # Kaggle's test/ comes with no table of its own.
+            tables += [folder for folder in folders if part_named(folder.name) == "test"][:1]
+        return _by_part(tables, entries)
     files = [file for file in files if file not in [listed.table for listed in lists]]
-    parts = {f: part_named(f.name) for f in folders if not without_part(f.name)}
-    # A class may be called train, but then it holds images and has other classes beside it.
-    has_classes = any(part == "train" and not _holds_images(f) for f, part in parts.items())
-    if has_classes or (folders and all(map(parts.get, folders))):
-        return _by_part([folder for folder in folders if parts.get(folder)])
+    if parts := _part_folders(folders):
+        return _by_part(parts)
     image_folders = sum(map(_holds_images, [root, *folders]))
     if image_folders:
         files = [file for file in files if _suffix(file) != ".txt"]
     if files and image_folders < 2:
-        return _by_part(files)
-    return [folders] if len(folders) == 1 and not image_folders else []
+        return _by_part(files, entries)
+    if image_folders:
+        # Archives often unpack into a folder of their own name.
+        names = (*_NOT_CLASSES, root.name.lower()) if len(folders) == 1 else _NOT_CLASSES
+        return [[folder] for folder in folders if folder.name.lower() in names][:1]
+    if not folders:  # A table may have any extension.
+        files = [file for file in entries if not _NOT_DATA.search(file.name)]
+        return _by_part(files) if files else []
+    return [folders] if len(folders) == 1 else []
+
+
+def _part_folders(folders: list[Path]) -> list[Path]:
+    """The folders that are parts of a dataset, such as train and test; none if they are classes."""
+    parts = {folder: part_named(folder.name) for folder in folders}
+    if {"train", "test"} <= set(parts.values()) and all(parts.values()):
+        return folders
+    plain = [folder for folder in folders if parts[folder] and not without_part(folder.name)]
+    # A class may be called train, but then it holds images and has other classes beside it.
+    has_classes = any(parts[folder] == "train" and not _holds_images(folder) for folder in plain)
+    return plain if has_classes or plain == folders else []
 
 
 def read_image_folder(root: Path, options: ReadOptions) -> Stored:
@@ -67,8 +87,13 @@ def read_image_folder(root: Path, options: ReadOptions) -> Stored:
     return read_image_files(files, [file.parent.name for file in files], options)
 
 
-def _by_part(paths: list[Path]) -> list[list[Path]]:
-    """Shards of one table count as one source, and so do the two files of a pair."""
+def _by_part(paths: list[Path], others: Sequence[Path] = ()) -> list[list[Path]]:
+    """Shards of one table count as one source, and so do the two files of a pair.
+
+    Before a test part stands in for the training part, that is looked for among `others`.
+    """
+    if all(part_named(path.name) for path in paths) and not any(map(_is_training, paths)):
+        paths = [*paths, *filter(_is_training, others)]
     sources: dict[str | None, dict[str, list[Path]]] = defaultdict(dict)
     for path in paths:
         part = sources[part_named(path.name)]
@@ -83,6 +108,10 @@ def _by_part(paths: list[Path]) -> list[list[Path]]:
                 f"The data could be {found[0][0].name} or {found[1][0].name}; give one of them."
             )
     return [*chosen[0], *chosen[1]] or [paths[:1]]
+
+
+def _is_training(path: Path) -> bool:
+    return part_named(path.name) == "train"
 
 
 def _image_list(file: Path) -> ImageList | None:

@@ -1,7 +1,9 @@
 """A table of file names and labels."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from glyphmatch.data.files.pictures import read_image_files
@@ -14,6 +16,7 @@ from glyphmatch.data.files.table.columns import (
 )
 from glyphmatch.data.files.table.slips import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.image_finder import ImageFinder
+from glyphmatch.data.parts import part_named
 from glyphmatch.data.text_tables import SEPARATORS, Row, first_lines, first_rows, rows_below
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES
@@ -59,8 +62,24 @@ class ImageList:
         ]
         return only_column(names, others)
 
-    def read(self, options: ReadOptions) -> Stored:
+    def read(self, options: ReadOptions) -> Iterator[Stored]:
+        """The training and test parts, if a column or the images' folders tell them apart."""
         rows = list(rows_below(self.table, self.separator, self.header, self.width))
+        label_column = self.label_column(options.get("label_column"))
+        columns = set(range(self.width)) - {label_column}
+        for at in sorted(columns, key=lambda at: at == self.file_column):
+            cells = (row.cells[at].replace("\\", "/") for row in rows)
+            if at == self.file_column:
+                cells = (path.rpartition("/")[0] for path in cells)
+            parts = list(map(cache(part_named), cells))
+            if {"train", "test"} <= set(parts) and all(parts):
+                for wanted in ("train", "test"):
+                    chosen = [row for row, part in zip(rows, parts, strict=True) if part == wanted]
+                    yield self._read(chosen, options)
+                return
+        yield self._read(rows, options)
+
+    def _read(self, rows: list[Row], options: ReadOptions) -> Stored:
         files = [self.finder.find(row.cells[self.file_column]) for row in rows]
         column = self.label_column(options.get("label_column"))
         if column is None or not any(row.cells[column] for row in rows):
@@ -107,8 +126,16 @@ def _places_of_images(rows: list[Row], finder: ImageFinder) -> list[tuple[int, i
                 places.append((number, at, bool(finder.candidates(cell))))
     if places or not rows or len(rows[-1].cells) > _MOST_COLUMNS_WITH_BARE_IDS:
         return places
-    return [
-        (number, 0, True)
-        for number, row in enumerate(rows)
-        if any(path.suffix.lower() in IMAGE_SUFFIXES for path in finder.candidates(row.cells[0]))
-    ]
+    columns: dict[int, dict[str, int]] = defaultdict(dict)
+    for number, row in enumerate(rows):
+        for at, cell in enumerate(row.cells):
+            if any(path.suffix.lower() in IMAGE_SUFFIXES for path in finder.candidates(cell)):
+                columns[at].setdefault(cell, number)
+    # Beside 7.png, the label 7 and the row number 7 look like ids too.
+    named = {at for row in rows for at, cell in enumerate(row.cells) if _is_id_heading(cell)}
+    best = max(columns, key=lambda at: (at in named, len(columns[at]), -at), default=0)
+    return [(number, best, True) for number in columns[best].values()]
+
+
+def _is_id_heading(cell: str) -> bool:
+    return cell.casefold() in ("image", "img") or bool(INDEX_NAME.fullmatch(cell.casefold()))

@@ -95,7 +95,9 @@ def _on_white(picture: Image.Image) -> Image.Image:
 def _glyph(page: Grey, cut_out: bool) -> Grey:
     """Small tiles on pure black or white skip the search for writing, which is most of the work."""
     edge = np.concatenate([page[0], page[-1], page[:, 0], page[:, -1]])
-    is_clean = np.bincount(edge, minlength=256)[[0, 255]].max() > 0.8 * len(edge)
-    if cut_out or not is_clean or max(page.shape) > _LARGEST_CLEAN_TILE:
-        return frame_glyph(page)
-    return page if page.shape == (SIDE, SIDE) else normalise(page[None])[0]
+    pure = 0 if cut_out else np.bincount(edge, minlength=256)[[0, 255]].max() / len(edge)
+    if page.shape == (SIDE, SIDE) and pure > 0.5:  # Fashion-MNIST's garments reach the edge.
+        return page
+    if pure > 0.8 and max(page.shape) <= _LARGEST_CLEAN_TILE:
+        return normalise(page[None])[0]
+    return frame_glyph(page)

@@ -124,7 +124,7 @@ def _read(path: Path, options: ReadOptions) -> Generator[Stored, None, None]:
     elif suffix not in TABLE_SUFFIXES and not _is_text(path):
         raise GlyphmatchError(_FORMS)
     elif listed := find_image_list(path):
-        yield listed.read(options)
+        yield from listed.read(options)
     else:
         yield read_pixel_table(path, options.get("label_column"))
 
