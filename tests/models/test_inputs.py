@@ -64,6 +64,21 @@ def test_features_are_not_mistaken_for_pictures():
     assert len(model.predict(np.concatenate([counts[:3] == 0, counts[:3] > 0]) * 1)) == 6
 
 
+@pytest.mark.parametrize("width", [64, 144, 256])
+def test_smooth_series_are_not_mistaken_for_pictures(width):
+    heights, peaks = np.geomspace(0.1, 100, 40)[:, None], np.linspace(0, 1, 40)[:, None]
+    spectra = heights * np.exp(-50 * (np.linspace(0, 1, width) - peaks) ** 2)
+    assert KNNClassifier().fit(spectra, np.arange(40)).predict(spectra[:1]) == [0]
+
+
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_a_blank_image_with_a_speck_is_not_inverted(is_dark):
+    blank = np.full((1, 28, 28), 30, np.uint8)
+    blank[0, 9, 9] = 0
+    train, test = (255 - part if is_dark else part for part in (IMAGES, blank))
+    assert len(KNNClassifier().fit(train, LETTERS).predict(test)) == 1
+
+
 @pytest.mark.parametrize("name", ["accurate", "l2", "svm"])
 @pytest.mark.parametrize("place", [0, 784])
 def test_a_label_column_is_refused(name, place):
@@ -144,6 +159,8 @@ def test_datasets_and_loaders_bring_their_labels():
     for mistake in lambda: model.predict(shuffled), lambda: model.fit(shuffled, NUMBERS):
         with pytest.raises(GlyphmatchError, match="shuffle=False"):
             mistake()
+    with pytest.raises(GlyphmatchError, match="shuffle=False"):
+        model.predict(DataLoader(dataset, batch_sampler=shuffled.batch_sampler))
 
 
 def test_a_network_is_copied_and_run_for_evaluation():

@@ -22,7 +22,8 @@ def has_dark_ink(images: Tensor | ArrayLike) -> Tensor:
     darkest, lightest = values.amin(dim=(1, 2)), values.amax(dim=(1, 2))
     rim = torch.cat([values[:, 0], values[:, -1], values[:, :, 0], values[:, :, -1]], dim=1)
     has_light_rim = rim.mean(dim=1) > darkest.lerp(lightest, _LIGHT_RIM)
-    return has_light_rim & (values.mean(dim=(1, 2)) > darkest.lerp(lightest, 0.5))
+    is_mostly_light = values.mean(dim=(1, 2)) > darkest.lerp(lightest, 0.5)
+    return has_light_rim & is_mostly_light & (darkest < lightest)
 
 
 def mostly_dark_ink(images: Tensor | ArrayLike) -> bool:

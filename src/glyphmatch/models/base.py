@@ -250,7 +250,7 @@ class Classifier(Estimator, ABC):
         """Users' input as subclasses see it."""
         if not self._sees_shapes:
             images = self.scale_.convert(inputs.as_images(values, self.image_shape_))
-            self._expected.check_polarity(images)
+            self._expected.check_polarity(images, self.scale_.brightest * self.scale_.gain)
             return images.to(self.device_)
         images = inputs.as_images(values)
         if self.normalise:

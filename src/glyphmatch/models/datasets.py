@@ -25,7 +25,8 @@ def check_unshuffled(values: object) -> None:
     """Refuse a loader whose images could not be matched up with anything outside it."""
     if not isinstance(values, DataLoader) or isinstance(values.dataset, IterableDataset):
         return
-    if "Random" in type(values.sampler).__name__:
+    sampler = getattr(values.batch_sampler, "sampler", values.sampler)
+    if "Random" in type(sampler).__name__ or getattr(sampler, "shuffle", False):
         raise GlyphmatchError(
             "This DataLoader shuffles, so its images would come in an unknown order; give it "
             "shuffle=False."

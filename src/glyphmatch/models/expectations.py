@@ -15,10 +15,12 @@ Columns = list[str] | list[int]
 
 _SAMPLE_IMAGES = 500
 _SMALLEST_PICTURE = 8
-# Unrelated values differ by twice their variance, squared; neighbouring pixels by far less.
-_SMOOTH = 1.5
+# Of the squared difference from the value half a line further on.
+_MOST_DIFFERENCE_FROM_BELOW = 0.75
 _SHARE_WITH_PLAIN_INK = 0.85
 _MOST_INVERTED = 0.02
+# Of the brightest training pixel. A blank image with a speck is not inverted.
+_DIMMEST_PAPER = 0.4
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,13 @@ class Expectations:
             )
         return table
 
-    def check_polarity(self, images: Tensor) -> None:
+    def check_polarity(self, images: Tensor, brightest: float) -> None:
         if self.dark_ink is None or len(images) == 0:
             return
         sample = _grey_sample(images)
-        if has_dark_ink(-sample if self.dark_ink else sample).float().mean() > _MOST_INVERTED:
+        is_light = sample.mean(dim=(1, 2)) > _DIMMEST_PAPER * brightest
+        inverted = has_dark_ink(-sample if self.dark_ink else sample) & (is_light != self.dark_ink)
+        if inverted.float().mean() > _MOST_INVERTED:
             kinds = ("light on dark", "dark on light")
             raise GlyphmatchError(
                 f"Some of these images are {kinds[not self.dark_ink]}, but the model was fitted on "
@@ -65,11 +69,17 @@ def column_names(table: Any) -> Columns | None:
 
 
 def look_like_pictures(images: Tensor) -> bool:
-    """Whether flat rows, folded into (n, height, width), resemble themselves a line further on."""
+    """Whether flat rows, folded into (n, height, width), resemble themselves a line further on.
+
+    Spectra and time series do too, but they resemble themselves half a line on even more.
+    """
     if min(images.shape[1:]) < _SMALLEST_PICTURE:
         return False
-    sample = _grey_sample(images)
-    return bool(sample.diff(dim=1).square().mean() < _SMOOTH * sample.var(dim=(1, 2)).mean())
+    rows, width = _grey_sample(images).flatten(1), images.shape[2]
+    below, aside = (
+        (rows[:, lag:] - rows[:, :-lag]).square().mean(dim=1) for lag in (width, width // 2)
+    )
+    return bool((below / aside).nanmedian() < _MOST_DIFFERENCE_FROM_BELOW)
 
 
 def plain_polarity(images: Tensor) -> bool | None:

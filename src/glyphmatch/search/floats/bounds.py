@@ -34,7 +34,7 @@ class LowerBounds(ABC):
 
     def __init__(self, metric: str, references: Vectors) -> None:
         self.fitted_on = len(references.values)
-        self._count, self._metric = 0, metric
+        self._count = 0
         with one_thread():
             every = max(1, self.fitted_on // _SAMPLE_ROWS)
             sample = references.take(slice(None, None, every)).points()
