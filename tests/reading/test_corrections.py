@@ -59,6 +59,13 @@ def test_a_true_correction_is_not_taken_for_a_rewrite(read, corrected):
     assert not may_be_changed(corrected, value(read))
 
 
+@pytest.mark.parametrize(
+    ("exact", "edited"), [("1500", "15:00"), ("2/8", "2/8/20"), ("8911123456789001", "8.90012E+15")]
+)
+def test_a_later_edit_is_not_undone(exact, edited):
+    assert not could_become(exact, edited)
+
+
 def test_lost_zeros_are_noticed_beside_a_misread_digit():
     assert may_be_changed("7", value("001"))
     assert may_be_changed("7", value("67", runners_up=[("0", 0.1)]))

@@ -31,7 +31,8 @@ def could_become(original: str, saved: str) -> bool:
     if original == saved:
         return True
     if _NUMBER.fullmatch(original) and (_NUMBER.fullmatch(saved) or _SCIENTIFIC.fullmatch(saved)):
-        tolerance = 0.05 if "E" in saved else 1e-14
+        shown = len(re.sub(r"\D", "", saved.partition("E")[0])) if "E" in saved else 15
+        tolerance = 10.0 ** (1 - shown)
         return any(
             isclose(_value(text), _value(saved), rel_tol=tolerance) for text in _meanings(original)
         )
@@ -40,11 +41,11 @@ def could_become(original: str, saved: str) -> bool:
     before, after = (
         Counter(int(n) % 100 for n in re.findall(r"\d+", t)) for t in (original, saved)
     )
-    if not before or re.search(r"[^\W\d_]{5}", original):
+    if not before or (_NUMBER.fullmatch(original) and before.total() < 2):
         return False
-    # A month may have turned into its name, and a year or seconds may have been added.
-    has_name = bool(re.search(_MONTH, saved))
-    return (before - after).total() <= has_name and (after - before).total() <= 1
+    # A month may have turned into its name, and seconds may have been added.
+    lost, added = before - after, after - before
+    return lost.total() <= bool(re.search(_MONTH, saved)) and set(added) <= {0}
 
 
 def may_be_changed(saved: str, reading: Line) -> bool:

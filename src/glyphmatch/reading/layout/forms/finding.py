@@ -80,7 +80,7 @@ def _lone_boxes(mask: Grey) -> list[Box]:
     hollows = np.bincount(parents + 1, areas, len(outlines) + 1)[1:]
     # A box that touches its caption still has a square hole; a crossed one, a square outline.
     shapes = list(compress(outlines, (4 * hollows > areas) | (parents >= 0)))
-    boxes = _rectangles(shapes, 0.89)
+    boxes = _rectangles(shapes, 0.92)
     return [box for box in boxes if 0.6 * (box[3] - box[1]) < box[2] - box[0] < 90]
 
 
