@@ -9,6 +9,7 @@ import avx2
 BENCHMARKS = (
     "fields",
     "forms",
+    "loop",
     "sheets",
     "search",
     "floats",

@@ -16,10 +16,13 @@ from typing import Any, NamedTuple
 from glyphmatch.data.image_finder import ImageFinder
 from glyphmatch.data.text_tables import first_lines, read_text_table
 from glyphmatch.errors import GlyphmatchError, one_sentence
+from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.batch import read_files
 from glyphmatch.reading.export.review import EXACT_COLUMN, UNCHECKED
 from glyphmatch.reading.export.rows import located_rows
+from glyphmatch.reading.inputs import field_of
 from glyphmatch.reading.layout.forms.fields import Field
+from glyphmatch.reading.layout.region import Region
 from glyphmatch.reading.model import ReaderModel
 from glyphmatch.reading.reader import Reader
 from glyphmatch.reading.results import Line, Page
@@ -79,13 +82,13 @@ class CorrectedFile:
                 self.left_out.append(f"{rows_of[file][0]['file']}: {error}")
 
     def _read(self, files: list[Path], reader: Reader) -> Iterator[tuple[Path, list[Page]]]:
-        for file, scans in groupby(read_files(files, reader.read_pages), lambda scan: scan.file):
-            results = [scan.page or scan.error for scan in scans]
-            errors = [result for result in results if isinstance(result, str)]
-            self.left_out += errors
-            if (pages := [r for r in results if isinstance(r, Page)]) and (
-                self._places or not errors
-            ):
+        read_pages = _unread_fields if self._is_untouched else reader.read_pages
+        for file, group in groupby(read_files(files, read_pages), lambda scan: scan.file):
+            scans = list(group)
+            self.left_out += [scan.error for scan in scans if scan.error]
+            pages = [scan.page for scan in scans if scan.page]
+            # The rows of fields have no page numbers, so they need every page to be counted.
+            if len(pages) == len(scans) or (pages and self._places):
                 yield file, pages
 
     def _matched(self, rows: list[Row], pages: list[Page]) -> Iterator[tuple[Row, dict[str, Any]]]:
@@ -162,14 +165,16 @@ class CorrectedFile:
         if "?" in text and "?" not in labels and not self._is_bare:
             raise GlyphmatchError(f"{text!r} still has a ? from --min-confidence.")
         if field and text in field.choices:  # A choice is saved as the form's file spells it.
-            return (
-                labels
-                if labels.casefold() == text.casefold()
-                else text.upper()
-                if labels.isupper()
-                else text
-            )
+            if labels.casefold() == text.casefold():
+                return labels
+            return text.upper() if labels.isupper() else text
         return text
+
+
+def _unread_fields(greys: list[Grey]) -> list[Page]:
+    """Where the texts need no witness, reading them would only take time."""
+    regions = (Region.whole(field_of(grey)) for grey in greys)
+    return [Page(*r.box[2:], [Line([], 0.0, r.box, r)], layout="field") for r in regions]
 
 
 def _rows(path: Path) -> list[Row]:

@@ -77,7 +77,7 @@ class Review:
 
     def _added(self, value: Line, upright: Grey, box: Box | None) -> Line:
         """Notes what the page will show of a value, and returns the value without its pixels."""
-        box = box or enclosing([value.box, value.region.box if value.region else value.box])
+        box = box or enclosing([value.box, *(word.box for word in value.words)])
         evidence = [
             {
                 "label": character.label,
