@@ -104,12 +104,10 @@ def _save_corrected(rows, truths):
         writer = csv.writer(file)
         writer.writerow(["file", "page", *NAMES, "check", "exact"])
         for row in rows:
-            texts = {
-                name: text
-                if name in row["check"].split(", ") and not _same(row[name], text)
-                else row[name]
-                for name, text in truths[Path(row["file"])].items()
-            }
+            texts = {name: row[name] for name in NAMES}
+            for name, text in truths[Path(row["file"])].items():
+                if name in row["check"].split(", ") and not _same(row[name], text):
+                    texts[name] = text
             writer.writerow([row["file"], row["page"], *texts.values(), "", json.dumps(texts)])
 
 

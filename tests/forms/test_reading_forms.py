@@ -80,6 +80,16 @@ def test_what_breaks_a_rule_is_kept_but_doubtful(form, recogniser):
     assert set(wrong) <= set(row["check"].split(", ")) <= set(ANSWERS)
 
 
+def test_a_faint_point_is_not_lost_with_the_print(tmp_path, recogniser):
+    write_form(tmp_path)
+    form = Form(tmp_path / "template.png", [Field("score", BOXES["score"], type="number")])
+    page = Image.fromarray(blank_form())
+    for x, text, shade in ((320, "27", 90), (378, ".", 215), (394, "4", 90)):
+        ImageDraw.Draw(page).text((x, 428), text, shade, font_size=46)
+    region = form.read(np.array(page), recogniser).fields["score"].region
+    assert cv2.connectedComponents(255 - region.image)[0] - 1 == 4
+
+
 def test_two_rows_in_one_box_are_read_in_order(tmp_path, recogniser):
     write_form(tmp_path)
     form = Form(tmp_path / "template.png", [Field("notes", (930, 200, 1200, 380))])

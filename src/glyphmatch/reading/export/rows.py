@@ -20,14 +20,16 @@ def value_rows(pages: Iterable[Page]) -> Iterator[Row]:
         for number, table in enumerate(table for page in pages for table in page.tables):
             if number:
                 yield []
-            yield from ([*row] for row in table.rows)
+            for row in table.rows:
+                yield [*row]
     elif first.layout == "form":
         yield ["file", "page", *first.form_fields, "check"]
         yield from (sheet.row for sheet in _sheets(pages))
     elif first.layout == "field":
         yield ["file", "text", "confidence"]
         for page in pages:
-            yield from ([page.file, line, rounded(line.confidence)] for line in page.lines)
+            for line in page.lines:
+                yield [page.file, line, rounded(line.confidence)]
     else:
         yield ["file", "page", "line", "text", "confidence"]
         for page in pages:

@@ -4,7 +4,7 @@ Matched keypoints give a homography at any turn and scale. Corners of the templa
 tracked in the warped scan, which follows curved paper and shows whether it is the same form.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
 from typing import Any, Self
@@ -24,7 +24,7 @@ _TEMPLATE_AREA, _SCAN_AREA = 700_000, 1_000_000  # pixels, while aligning
 _KEYPOINTS, _FEWEST_MATCHES, _RATIO = 3000, 10, 0.85
 _LANDMARKS, _PATCH = 1000, 10
 _SAME_PATCH = 0.55  # normalised cross-correlation
-_BEND_REACH = 50
+_BUMP_SPACING, _BUMP_WIDTH, _STIFFNESS = 100, 120, 0.02
 _FAINT_PAGE = 35  # of 255
 
 
@@ -59,9 +59,8 @@ class Alignment:
     scan: Thumbnail
     homography: NDArray[Any]
     """Between the thumbnails."""
-    anchors: Points = field(default_factory=lambda: np.zeros((0, 2)))
-    shifts: Points = field(default_factory=lambda: np.zeros((0, 2)))
-    """What the homography leaves unexplained at each anchor, in the template's thumbnail."""
+    bend: NDArray[Any] | None = None
+    """What the homography leaves unexplained, as weights of the template's `bumps`."""
 
     @classmethod
     def identity(cls, template: "Reference") -> Self:
@@ -71,8 +70,8 @@ class Alignment:
         return np.asarray(self._between_thumbnails(points * self.template.scale) / self.scan.scale)
 
     def _between_thumbnails(self, points: Points) -> Points:
-        bent = points + _interpolated(self.anchors, self.shifts, points)
-        return np.asarray(cv2.perspectiveTransform(bent[None], self.homography)[0])
+        bent = points if self.bend is None else points + self.template.bumps(points) @ self.bend
+        return np.asarray(cv2.perspectiveTransform(bent[None].astype(float), self.homography)[0])
 
     def crop(self, box: Box, size: tuple[int, int]) -> Grey:
         """What the scan shows within a box of the template, at a width and height."""
@@ -197,11 +196,17 @@ class Reference(Thumbnail):
         if homography is None or not _is_a_view(homography, self.ink.shape):
             return alignment
         shifts = cv2.perspectiveTransform(places[None], np.linalg.inv(homography))[0] - anchors
-        # A corner that slid to the next box of a comb disagrees with its neighbours.
-        nearest = _squared_distances(anchors, anchors).argsort(axis=1)[:, :9]
-        is_smooth = np.linalg.norm(shifts - np.median(shifts[nearest], axis=1), axis=1) < 2
-        anchors, shifts = anchors[is_smooth], shifts[is_smooth]
-        return replace(alignment, homography=homography, anchors=anchors, shifts=shifts)
+        return replace(alignment, homography=homography, bend=_fitted(self.bumps(anchors), shifts))
+
+    def bumps(self, points: Points) -> NDArray[Any]:
+        """Gaussian radial basis functions on a grid over the thumbnail, at each point."""
+        sides = self.ink.shape[::-1]
+        centres = (np.arange(0, side + _BUMP_SPACING, _BUMP_SPACING) for side in sides)
+        across, down = (
+            np.exp(-0.5 * ((places[:, None] - grid) / _BUMP_WIDTH) ** 2)
+            for places, grid in zip(points.T, centres, strict=True)
+        )
+        return np.asarray((across[:, :, None] * down[:, None]).reshape(len(points), -1))
 
 
 def resized(grey: Grey, scale: float) -> Grey:
@@ -220,19 +225,15 @@ def _is_a_view(homography: NDArray[Any], shape: tuple[int, ...]) -> bool:
     return bool(0.05 < area / (width * height) < 30)
 
 
-def _squared_distances(points: Points, others: Points) -> NDArray[np.float32]:
-    here, there = points.astype(np.float32), others.astype(np.float32)
-    return np.asarray((here[:, :1] - there[:, 0]) ** 2 + (here[:, 1:] - there[:, 1]) ** 2)
-
-
-def _interpolated(anchors: Points, shifts: Points, points: Points) -> Points:
-    """By inverse distance weighting."""
-    if not len(anchors):
-        return np.zeros_like(points)
-    weights = 1 / (1 + _squared_distances(points, anchors) / _BEND_REACH**2)
-    weights *= weights
-    weights *= weights
-    return np.asarray(weights @ shifts.astype(np.float32) / weights.sum(axis=1, keepdims=True))
+def _fitted(basis: NDArray[Any], shifts: Points) -> NDArray[Any]:
+    """Ridge regression, reweighted against corners that slid to the next box of a comb."""
+    trust = np.ones((len(shifts), 1))
+    for tolerance in (4, 2, 1, 1):
+        normal = basis.T @ (trust * basis) + _STIFFNESS * np.eye(basis.shape[1])
+        weights = np.linalg.solve(normal, basis.T @ (trust * shifts))
+        errors = np.linalg.norm(basis @ weights - shifts, axis=1, keepdims=True)
+        trust = 1 / (1 + (errors / tolerance) ** 2) ** 2
+    return weights
 
 
 def _dense(locate: Any, size: tuple[int, ...], step: int = 24) -> NDArray[np.float32]:

@@ -40,7 +40,7 @@ class Comb:
             is_ink = straight_runs(grown(mask, 3), 1, gap, lean=1, vertical=True) > 0
             is_side = ((is_ink & is_between).sum(axis=0) > 0.9 * lengths) & (lengths > 0.3 * height)
             columns = _without_strays(runs_of(is_side & (bottoms < len(mask))))
-            if len(columns) > 2:
+            if len(columns) > 4:
                 break
         if len(columns) <= 2:
             rises = bottoms - 1 - np.where(~is_ink & is_between, rows, -1).max(axis=0)

@@ -9,12 +9,10 @@ from numpy.typing import NDArray
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
 
-_FAINTEST_EDGE = 14  # of 255
 
-
-def strokes(ink: Grey) -> Grey:
+def strokes(ink: Grey, faintest: int = 14) -> Grey:
     """A mask of each stroke down to a share of its own strength, so that faint ones count too."""
-    return exceeding(ink, np.maximum(scaled(grown(ink, 7), 0.3), _FAINTEST_EDGE))
+    return exceeding(ink, np.maximum(scaled(grown(ink, 7), 0.3), faintest))
 
 
 def exceeding(ink: Grey, level: Grey | int = 0) -> Grey:

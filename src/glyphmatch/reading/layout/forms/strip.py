@@ -15,6 +15,8 @@ from glyphmatch.reading.results import Character, Line, Word
 
 # In heights of the writing.
 _LETTER_GAP, _SPACE, _MARGIN = 0.3, 1.0, 0.35
+_PLAIN_INK = 50  # of 255
+_WIDEST_BOX = 1.6  # in heights of a line
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Strip:
         height = max(np.quantile(heights[2 * heights >= heights.max()], 0.7), LINE_HEIGHT / 4)
         margin, rows = round(_MARGIN * height), _rows(writing, height)
         boxes = boxes if len(rows) == 1 else boxes[:0]
-        inked = np.concatenate([[0], np.count_nonzero(writing, axis=0).cumsum()])
+        inked = np.concatenate([[0], (writing > writing.max() / 4).sum(axis=0).cumsum()])
         # The tail of a neighbour may stray into a box, but seldom into its middle.
         middles = np.rint(boxes @ [[0.75, 0.25], [0.25, 0.75]]).astype(int)
         is_empty = np.diff(inked[middles]).ravel() == 0
@@ -63,8 +65,22 @@ class Strip:
             ink[y : y + bottom - top, x : x + right - left] = writing[top:bottom, left:right]
             offsets[max(x - margin // 3, 0) :] = left - x, top - y
         offsets[: pieces[0][0]] = offsets[pieces[0][0]]
-        is_solid = np.diff(inked[middles]).ravel() > 0.5 * height
+        # Wider boxes are the cells of a table, and may hold several characters each.
+        is_narrow = np.diff(boxes).max(initial=0) < _WIDEST_BOX * LINE_HEIGHT
+        is_solid = is_narrow & (np.diff(inked[middles]).ravel() > 0.5 * height)
         return cls(255 - ink, offsets, spaces if len(boxes) else None, int(is_solid.sum()))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the ink is too dark to be showing through from the back."""
+        return bool(self.image.min() < 255 - _PLAIN_INK)
+
+    def contradicts(self, line: Line) -> bool:
+        """Each filled box holds a character, though a point may share its neighbour's."""
+        fewest = sum(character.label.isalnum() for character in line)
+        return (
+            self.is_plain and self.filled_boxes > 0 and not fewest <= self.filled_boxes <= len(line)
+        )
 
     def spaced(self, line: Line) -> Line:
         """With a space wherever a box of the comb is empty, and nowhere else."""

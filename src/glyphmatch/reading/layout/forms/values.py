@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
+import cv2
 import numpy as np
 
 from glyphmatch.imaging.decode import Grey
@@ -20,6 +21,7 @@ from glyphmatch.reading.syntax import Syntax
 
 # These confidences only rank values for review: no model stands behind them.
 _CLEAR, _UNCLEAR, _AGAINST_RULES = 0.99, 0.5, 0.2
+_FAINTEST_WRITING = 14  # of 255
 _SPECK, _SMALLEST_TICK, _PLAIN_TICK = 0.1, 0.2, 0.35  # across, in heights of the box
 
 
@@ -38,13 +40,15 @@ def read_values(
         values[field.name] = Line([], _UNCLEAR if unclear else _CLEAR, box)
         if field.is_tick:
             values[field.name] = _tick(view, writing, box, unclear)
-        elif _extent(writing) >= _SPECK:
+        elif _extent(writing) >= _SPECK and cv2.blur(writing, (3, 3)).max() >= _FAINTEST_WRITING:
             strip = Strip.of(writing, window.comb.boxes, field.allows_spaces)
             syntax = field.syntax(charset, is_one_word=strip.spaces == [])
             batches.setdefault(syntax, []).append((window, strip))
     for syntax, batch in batches.items():
         lines = recogniser.read([Region.whole(strip.image) for _, strip in batch], syntax)
         for (window, strip), line in zip(batch, lines, strict=True):
+            if strip.contradicts(line):
+                line = _counted(line, window.field, strip, recogniser, charset)
             line = _checked(strip.spaced(line), window.field, strip)
             values[window.field.name] = _placed(line, window, strip, alignment)
     return values
@@ -65,6 +69,22 @@ def _tick(view: View, writing: Grey, box: Box, is_unclear: bool) -> Line:
     return Line([Word([Character(text, text, confidence, box)], confidence)], confidence, box)
 
 
+def _counted(
+    line: Line, field: Field, strip: Strip, recogniser: Recogniser, charset: Collection[str] | None
+) -> Line:
+    """Read again as one character for each filled box. Either reading is doubtful."""
+    if not (field.pattern or field.choices or field.length):
+        syntax = replace(field, length=strip.filled_boxes).syntax(charset, strip.spaces == [])
+        (again,) = recogniser.read([Region.whole(strip.image)], syntax)
+        line = again if len(again) == strip.filled_boxes else line
+    return _capped(line, _UNCLEAR)
+
+
+def _capped(line: Line, confidence: float) -> Line:
+    words = [replace(word, confidence=min(word.confidence, confidence)) for word in line.words]
+    return replace(line, words=words, confidence=min(line.confidence, confidence))
+
+
 def _checked(line: Line, field: Field, strip: Strip) -> Line:
     """A choice takes the spelling of the form's file. What breaks a rule is kept, but doubted."""
     text = field.choice_for(line.text) or line.text
@@ -75,13 +95,9 @@ def _checked(line: Line, field: Field, strip: Strip) -> Line:
             for word in line.words
         ]
         line = replace(line, words=words) if len(line) == len(text.replace(" ", "")) else line
-    most = 1.0
-    if len(line) < strip.filled_boxes or not line.words:
-        most = _UNCLEAR
-    if line.words and not field.accepts(line.text):
-        most = _AGAINST_RULES
-    words = [replace(word, confidence=min(word.confidence, most)) for word in line.words]
-    return replace(line, words=words, confidence=min(line.confidence, most))
+    if not line.words:
+        return _capped(line, _UNCLEAR) if strip.is_plain else line
+    return line if field.accepts(line.text) else _capped(line, _AGAINST_RULES)
 
 
 def _placed(line: Line, window: Window, strip: Strip, alignment: Alignment) -> Line:
