@@ -72,8 +72,8 @@ def _tick(view: View, writing: Grey, box: Box, is_unclear: bool) -> Line:
 def _counted(
     line: Line, field: Field, strip: Strip, recogniser: Recogniser, charset: Collection[str] | None
 ) -> Line:
-    """Read again as one character for each filled box. Either reading is doubtful."""
-    if not (field.pattern or field.choices or field.length):
+    """Doubtful, and read again with a character for each filled box if any was missed."""
+    if len(line) < strip.filled_boxes and not (field.pattern or field.choices or field.length):
         syntax = replace(field, length=strip.filled_boxes).syntax(charset, strip.spaces == [])
         (again,) = recogniser.read([Region.whole(strip.image)], syntax)
         line = again if len(again) == strip.filled_boxes else line
