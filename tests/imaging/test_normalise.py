@@ -5,8 +5,9 @@ import torch
 
 from glyphmatch import GlyphmatchError, KNNClassifier
 from glyphmatch.data.named import SAMPLE, load_dataset
+from glyphmatch.imaging.cutout import cut_out_only_character
 from glyphmatch.imaging.framing import Framing
-from glyphmatch.imaging.normalise import frame_glyph, normalise
+from glyphmatch.imaging.normalise import normalise
 
 TWO = np.array([[0.1, 0.2], [0.4, 0], [0.7, 0.25], [0, 1], [0.8, 1]])
 
@@ -42,13 +43,13 @@ def test_size_place_pen_and_polarity_fall_away(variant):
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_a_picture_of_one_character_comes_out_like_a_training_image(variant):
-    framed = normalise(frame_glyph(two(**variant))[None])
+    framed = normalise(cut_out_only_character(two(**variant))[None])
     assert likeness(framed, normalise(two()[None])) > 0.85
 
 
 def test_a_distant_speck_is_not_part_of_the_character():
     specked = cv2.circle(two(shape=(300, 300)), (280, 280), 4, 255, cv2.FILLED)
-    assert likeness(frame_glyph(specked), frame_glyph(two())) > 0.95
+    assert likeness(cut_out_only_character(specked), cut_out_only_character(two())) > 0.95
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 2), (1, 9), (9, 1), (8, 8), (200, 3)])

@@ -40,6 +40,20 @@ def test_columns_are_matched_by_name(name, prefix, tmp_path):
     assert list(getattr(model, "feature_names_in_", [])) == (list(train) if prefix else [])
 
 
+@pytest.mark.parametrize("names", [[0, 1], [400.5, 401.5], ["age", 0]])
+def test_column_names_of_any_type_are_matched_as_text(names, tmp_path):
+    table = pd.DataFrame([[0, 9], [9, 0]], columns=names)
+    model = reloaded(KNNClassifier().fit(table, [0, 1]), tmp_path)
+    for queries in table, table.rename(columns=str):
+        assert model.predict(queries.iloc[:, ::-1]).tolist() == [0, 1]
+
+
+def test_raw_bytes_are_refused_by_a_model_of_normalised_images():
+    model = KNNClassifier().fit((IMAGES / 255 - 0.13) / 0.31, LETTERS)
+    with pytest.raises(GlyphmatchError, match="scale them like the training images"):
+        model.predict(QUERIES)
+
+
 def test_other_column_names_are_refused():
     table = pd.DataFrame({"height": [1.5, 2], "width": [3, 4]})
     model = KNNClassifier().fit(table, [0, 1])

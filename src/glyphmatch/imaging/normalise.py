@@ -43,13 +43,6 @@ def normalise(
     return 255 - redrawn if framing.dark_ink else redrawn
 
 
-def frame_glyph(grey: Images) -> Images:
-    """A picture of one character, of any size and polarity, as (28, 28) light on dark."""
-    from glyphmatch.imaging.cutout import cut_out_only_character
-
-    return cut_out_only_character(grey)
-
-
 @kernel
 def _redraw(
     images: Images, is_dark: NDArray[np.bool_], extent: float, stroke: float, redrawn: Images

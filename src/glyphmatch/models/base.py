@@ -14,6 +14,7 @@ from torch import Tensor
 from glyphmatch._utils.devices import resolve_device
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.framing import SIDE, Framing
+from glyphmatch.imaging.layouts import as_grey
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models import inputs
 from glyphmatch.models.datasets import check_unshuffled, collect, is_dataset
@@ -257,7 +258,7 @@ class Classifier(Estimator, ABC):
             inputs.check_not_flat(images)
         elif values.ndim == 2 or images.shape[1] == 1:
             images = inputs.as_images(values, self.image_shape_)
-        images = inputs.as_grey(self.scale_.convert(images))
+        images = as_grey(self.scale_.convert(images))
         if self.normalise:
             return self.redraw(images.cpu().numpy())
         return inputs.as_images(images, None if any_size else self.image_shape_).to(self.device_)

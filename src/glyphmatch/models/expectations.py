@@ -1,17 +1,17 @@
 """What the training input looked like, so that input in another form is not misread."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.layouts import channel_axis
 from glyphmatch.imaging.polarity import has_dark_ink
-from glyphmatch.models.inputs import channel_axis
 
-Columns = list[str] | list[int]
+Columns = list[str | int]
 
 _SAMPLE_IMAGES = 500
 _SMALLEST_PICTURE = 8
@@ -35,8 +35,10 @@ class Expectations:
         given, wanted = column_names(table), self.columns
         if not given or not wanted or given == wanted:
             return table
-        if set(given) == set(wanted) and len(set(given)) == len(given) == len(wanted):
-            return table[wanted]
+        # As text, because a CSV file turns the name 7 into "7".
+        by_text = dict(zip(map(str, given), table.columns, strict=True))
+        if sorted(by_text) == sorted(map(str, wanted)) and len(by_text) == len(given):
+            return table[[by_text[str(name)] for name in wanted]]
         if isinstance(given[0], str) and isinstance(wanted[0], str):
             missing, extra = (_listed(a, b) for a, b in ((wanted, given), (given, wanted)))
             raise GlyphmatchError(
@@ -60,12 +62,9 @@ class Expectations:
 
 
 def column_names(table: Any) -> Columns | None:
-    names = [
-        int(name) if isinstance(name, np.integer) else name
-        for name in getattr(table, "columns", ())
-    ]
-    is_uniform = any(all(isinstance(name, kind) for name in names) for kind in (str, int))
-    return names if names and is_uniform else None
+    names = list(getattr(table, "columns", ()))
+    are_numbers = all(isinstance(name, Integral) for name in names)
+    return [int(name) if are_numbers else str(name) for name in names] or None
 
 
 def look_like_pictures(images: Tensor) -> bool:

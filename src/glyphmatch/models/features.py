@@ -54,11 +54,12 @@ class FeatureScale:
         if not self.is_picture or low < -OVERSHOOT * max(high, 1):
             return
         PixelScale(self.pixel_max, self.brightest).check_not_unit(high)
-        # A scaler that was fitted on other images can put a few pixels far above 1, but not most.
-        if self.pixel_max == 1 and high > 2 and values.mean(dtype=torch.float32) > 2:
+        # A scaler that was fitted on other images can put a few pixels far out, but not most.
+        limit = 2 * max(self.brightest, 1)
+        if self.brightest > 0 and high > limit and values.mean(dtype=torch.float32) > limit:
             raise GlyphmatchError(
-                f"These pixels run up to {high:g}, but the model was fitted on 0-1; scale them "
-                "like the training images."
+                f"These pixels run up to {high:g}, but the model was fitted on "
+                f"0-{max(self.brightest, 1):.3g}; scale them like the training images."
             )
 
 

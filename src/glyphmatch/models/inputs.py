@@ -2,18 +2,17 @@
 
 import sys
 import warnings
-from math import isqrt, prod
+from math import prod
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from glyphmatch._utils.tensors import as_tensor
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.layouts import square_side
 
-_LUMA = (0.299, 0.587, 0.114)
 _MOST_SPARSE_VALUES = 1 << 29
 _FEWEST_PIXELS = 64
 
@@ -70,11 +69,7 @@ def as_images(values: Any, fitted_shape: tuple[int, ...] | None = None) -> Tenso
 def _natural_shape(given: tuple[int, ...]) -> tuple[int, ...]:
     if len(given) > 1:
         return given
-    return (isqrt(given[0]),) * 2 if _is_square(given[0]) else (1, given[0])
-
-
-def _is_square(pixels: int) -> bool:
-    return isqrt(pixels) ** 2 == pixels
+    return (side, side) if (side := square_side(given[0])) else (1, given[0])
 
 
 def _extra_column_hint(is_likely: bool) -> str:
@@ -85,7 +80,7 @@ def check_not_flat(images: Tensor) -> None:
     """For models that look at shapes, which rows of unknown width do not have."""
     if images.ndim == 3 and images.shape[1] == 1:
         width = images.shape[2]
-        is_near_square = _is_square(width - 1) or _is_square(abs(width - 2))
+        is_near_square = width > 2 and bool(square_side(width - 1) or square_side(width - 2))
         raise GlyphmatchError(
             f"Rows of {width} pixels fill no square, so this model needs the images in shape "
             f"(n, height, width){_extra_column_hint(is_near_square)}."
@@ -95,30 +90,12 @@ def check_not_flat(images: Tensor) -> None:
 def check_no_label_column(images: Tensor, labels: NDArray[Any]) -> None:
     """Refuse a table of square images that still has its labels at either end."""
     pixels = images.shape[2] - 1
-    if images.shape[1:] != (1, pixels + 1) or pixels < _FEWEST_PIXELS or not _is_square(pixels):
+    if images.shape[1:] != (1, pixels + 1) or pixels < _FEWEST_PIXELS or not square_side(pixels):
         return
     for name, column in (("first", 0), ("last", -1)):
         values = images[:, 0, column].double().cpu().numpy()
         if np.ptp(values) and labels.dtype.kind in "iuf" and (values == labels).all():
             raise GlyphmatchError(f"The {name} column of X holds the labels; leave it out.")
-
-
-def channel_axis(images: Tensor) -> int:
-    """Of colour images, which have four dimensions."""
-    return 3 if images.shape[3] <= images.shape[1] else 1
-
-
-def as_grey(images: Tensor) -> Tensor:
-    """uint8 images, grey or RGB, as (n, height, width)."""
-    if images.ndim == 3:
-        return images
-    planes = images.unbind(channel_axis(images))
-    if len(planes) != len(_LUMA):
-        raise GlyphmatchError(f"This model needs grey or RGB images, not {len(planes)} channels.")
-    grey = torch.zeros_like(planes[0], dtype=torch.float32)
-    for plane, weight in zip(planes, _LUMA, strict=True):
-        grey.add_(plane, alpha=weight)
-    return grey.round_().byte()
 
 
 def as_labels(values: Any, count: int) -> NDArray[Any]:

@@ -44,7 +44,7 @@ def folder_parts(root: Path, label_column: str | int | None) -> list[list[Path]]
         return _by_part(parts)
     image_folders = sum(map(_holds_images, [root, *folders]))
     if image_folders:
-        files = [file for file in files if _suffix(file) != ".txt"]
+        files = [file for file in files if format_suffix(file) != ".txt"]
     if files and image_folders < 2:
         return _by_part(files, entries)
     if image_folders:
@@ -116,7 +116,7 @@ def _is_training(path: Path) -> bool:
 
 def _image_list(file: Path) -> ImageList | None:
     try:
-        return find_image_list(file) if _suffix(file) in TABLE_SUFFIXES else None
+        return find_image_list(file) if format_suffix(file) in TABLE_SUFFIXES else None
     except GlyphmatchError as error:
         _log.warning("Passed over %s: %s", file, error)
         return None
@@ -143,12 +143,12 @@ def _entries(folder: Path) -> list[Path]:
     ]
 
 
-def _suffix(file: Path) -> str:
+def format_suffix(file: Path) -> str:
     return Path(file.name.lower().removesuffix(".gz")).suffix
 
 
 def _may_be_data(file: Path) -> bool:
-    is_known = _suffix(file) in _DATA_SUFFIXES or is_array_file(file)
+    is_known = format_suffix(file) in _DATA_SUFFIXES or is_array_file(file)
     return (
         is_known and file.suffix.lower() not in IMAGE_SUFFIXES and not _NOT_DATA.search(file.name)
     )

@@ -13,9 +13,10 @@ from tqdm import tqdm
 from glyphmatch._utils.threads import blocks
 from glyphmatch.data.files.labels import parse_labels
 from glyphmatch.data.files.stored import ReadOptions, Stored, check_size, has_colour
+from glyphmatch.imaging.cutout import cut_out_only_character
 from glyphmatch.imaging.decode import Grey, open_pages, to_grey
 from glyphmatch.imaging.framing import SIDE
-from glyphmatch.imaging.normalise import frame_glyph, normalise
+from glyphmatch.imaging.normalise import normalise
 from glyphmatch.imaging.polarity import has_dark_ink
 
 _LARGEST_CLEAN_TILE, _LARGEST_KEPT_TILE = 64, 128
@@ -100,4 +101,4 @@ def _glyph(page: Grey, cut_out: bool) -> Grey:
         return page
     if pure > 0.8 and max(page.shape) <= _LARGEST_CLEAN_TILE:
         return normalise(page[None])[0]
-    return frame_glyph(page)
+    return cut_out_only_character(page)

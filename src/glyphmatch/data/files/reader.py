@@ -12,7 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from glyphmatch.data.files.arrays import is_array_file, read_array_file
-from glyphmatch.data.files.folder import TABLE_SUFFIXES, folder_parts, read_image_folder
+from glyphmatch.data.files.folder import (
+    TABLE_SUFFIXES,
+    folder_parts,
+    format_suffix,
+    read_image_folder,
+)
 from glyphmatch.data.files.image_list import find_image_list
 from glyphmatch.data.files.labels import with_class_names
 from glyphmatch.data.files.matlab import read_matlab
@@ -105,7 +110,7 @@ def _stored_parts(path: str | os.PathLike[str], options: ReadOptions) -> Iterato
 
 
 def _read(path: Path, options: ReadOptions) -> Generator[Stored, None, None]:
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = format_suffix(path)
     if path.is_dir():
         yield from _read_folder(path, options)
     elif not path.is_file():

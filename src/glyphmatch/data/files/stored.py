@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isqrt
 from typing import Any, TypedDict
 
 import numpy as np
@@ -13,6 +12,7 @@ from glyphmatch.data.files.labels import clean_labels
 from glyphmatch.data.idx import MAX_BYTES
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.layouts import as_grey, square_side
 from glyphmatch.imaging.polarity import mostly_dark_ink
 from glyphmatch.imaging.scale import PixelScale
 
@@ -20,8 +20,6 @@ MAX_IMAGES = 2_000_000
 
 SAMPLE_SHEET_SUFFIX = ".samples.png"
 """Ends the name of the picture beside a model, which is never training data."""
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 class ReadOptions(TypedDict, total=False):
@@ -46,10 +44,11 @@ class Stored:
     from_pictures: bool = False
 
     def upright(self, options: ReadOptions) -> NDArray[np.uint8]:
-        images = _images(self.pixels, options.get("colour", False))
+        images = _images(self.pixels)
         check_size(len(images))
         values = as_tensor(images, "images")
-        levels = PixelScale.settle(values, options.get("pixel_max")).to_bytes(values).numpy()
+        values = PixelScale.settle(values, options.get("pixel_max")).to_bytes(values)
+        levels = (values if options.get("colour") else as_grey(values)).numpy()
         if self.transposed if (transpose := options.get("transpose")) is None else transpose:
             levels = levels.swapaxes(1, 2)
         if levels.ndim == 3 and mostly_dark_ink(levels):
@@ -74,16 +73,12 @@ def check_size(images: int = 0, unpacked_bytes: int = 0) -> None:
         raise GlyphmatchError(f"The data takes more than the limit of {MAX_BYTES >> 30} GiB.")
 
 
-def square_side(pixels: int) -> int | None:
-    return side if (side := isqrt(pixels)) ** 2 == pixels else None
-
-
 def has_colour(pixels: NDArray[Any]) -> bool:
     """Whether the channels, which come last, differ anywhere."""
     return bool((pixels[..., 1:] != pixels[..., :1]).any())
 
 
-def _images(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
+def _images(pixels: NDArray[Any]) -> NDArray[Any]:
     if pixels.size == 0:
         raise GlyphmatchError("There are no images.")
     if pixels.dtype.kind not in "biuf":
@@ -91,9 +86,7 @@ def _images(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
     if pixels.ndim == 4 and pixels.shape[1] in (1, 3) and pixels.shape[3] not in (1, 3):
         pixels = np.moveaxis(pixels, 1, 3)
     if pixels.ndim == 4 and pixels.shape[3] in (1, 3):
-        if not has_colour(pixels):
-            return pixels[..., 0]
-        return pixels if colour else _luma(pixels)
+        return pixels if has_colour(pixels) else pixels[..., 0]
     if pixels.ndim == 3:
         return pixels
     if pixels.ndim == 2 and (side := square_side(pixels.shape[1])):
@@ -102,9 +95,3 @@ def _images(pixels: NDArray[Any], colour: bool) -> NDArray[Any]:
         "The images must have shape (n, height, width), with or without colour channels, or be "
         f"flat rows that fill a square, not {pixels.shape}."
     )
-
-
-def _luma(colours: NDArray[Any]) -> NDArray[Any]:
-    grey = np.einsum("nyxc,c->nyx", colours, _LUMA)
-    # Rounding must not lift white above 1, which would change the scale.
-    return np.asarray(grey.clip(max=colours.max()))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import product
 from math import isqrt
 
-from glyphmatch.data.files.stored import square_side
 from glyphmatch.data.files.table.cells import counts_up, numbers_in
 from glyphmatch.data.files.table.head import Head
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.layouts import square_side
 
 _LABEL_NAME = re.compile(
     r"labels?|class([ _]?(id|name))?|target|digit|letter|char(acter)?|symbol|category|y"
