@@ -125,6 +125,9 @@ def pytest_configure():
             _library.impl(factory, partial(_run, factory), "CUDA")
     torch._C._ensureCUDADeviceGuardSet()
     torch._C._set_only_lift_cpu_tensors(True)
+    # Otherwise `Module.to` would put our tensors' insides into plain parameters.
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
+    torch.backends.cudnn.enabled = False
     card = SimpleNamespace(major=9, minor=0, multi_processor_count=132, name="stand-in")
     answers = {
         "_lazy_init": None,

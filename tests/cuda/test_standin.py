@@ -12,6 +12,8 @@ import torch
 def test_cuda_tests_pass_on_the_standin_gpu():
     # The stand-in changes torch for good, hence a new process.
     options = ["-q", "-p", "no:cacheprovider", "-p", "standin_gpu", "-m", "cuda and not real_gpu"]
+    # Every route is the plain one there, so comparing routes shows nothing.
+    options += ["-k", "not to_the_last_bit and not (test_exactness and auto)"]
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *options],
         cwd=Path(__file__).parents[2],
