@@ -74,7 +74,7 @@ def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
 def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
     def legibility(regions: list[Region]) -> list[float]:
         lines = recogniser.read(regions, Syntax(is_one_value=False))
-        return [sum(c.confidence for c in line if c.label.isalnum()) for line in lines]
+        return [sum(c.confidence**2 for c in line if c.label.isalnum()) for line in lines]
 
     # A user's own symbols may well be each other's turned forms.
     may_turn = not isinstance(recogniser, ClassifierRecogniser)
