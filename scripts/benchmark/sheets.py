@@ -6,16 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from PIL import Image
 from timing import best_of
 from written_pages import character_errors
 
-from glyphmatch import GlyphmatchError
+from glyphmatch import AccurateClassifier, GlyphmatchError, read
 from glyphmatch.imaging.decode import read_pages
 from glyphmatch.reading.pages import read_lines, read_tables
 from glyphmatch.reading.reader import Reader
+from glyphmatch.reading.sheets import cut_sheet
 from glyphmatch.reading.syntax import Syntax
 
-PARTS = ("photos", "cases", "lines", "grids", "tables", "time")
+PARTS = ("photos", "cases", "lines", "grids", "tables", "symbols", "time")
 
 
 def main(argv):
@@ -33,7 +35,7 @@ def main(argv):
 def _parser():
     parser = argparse.ArgumentParser(prog="benchmark sheets", description=__doc__)
     add = parser.add_argument
-    add("data", type=Path, help="a folder that holds photos/, sheets/ and cases/pages/")
+    add("data", type=Path, help="a folder that holds photos/, sheets/, cases/ and characters/")
     add("--parts", nargs="+", choices=PARTS, help="all, by default")
     add("--half", choices=["even", "odd"], help="only these grids; the even ones chose settings")
     add("--model", type=Path, help="the default reader, by default")
@@ -196,6 +198,35 @@ def _is_same(text, truth):
     return text.replace(",", ".").replace("×", "x").upper() == truth.upper()
 
 
+def _symbols(_, options):
+    """Each of Omniglot's one-shot runs as two sheets of 20 symbols: one to learn, one to read."""
+    data, errors = dict(np.load(options.data / "characters/omniglot_runs.npz")), {}
+    for run in np.unique(data["run"]).tolist():
+        taught, asked = ((data["run"] == run) & (data["split"] == s) for s in ("train", "test"))
+        symbols = {label: chr(0x2600 + n) for n, label in enumerate(data["labels"][taught])}
+        with TemporaryDirectory() as folder:
+            _symbol_sheet(data["images"][taught]).save(path := Path(folder) / "sheet.png")
+            try:
+                examples = cut_sheet(path, "".join(symbols.values()))
+            except GlyphmatchError:
+                continue
+        model = AccurateClassifier(normalise=True).fit(*examples)
+        text = read(_symbol_sheet(data["images"][asked]), model).text
+        errors[run] = character_errors(text, "".join(map(symbols.get, data["labels"][asked])))
+    print(
+        f"{len(errors)} of {len(set(data['run']))} sheets could be learnt; then "
+        f"{sum(errors.values())} errors in {20 * len(errors)} symbols"
+    )
+    if options.mistakes:
+        print(f"  by run: {errors}")
+
+
+def _symbol_sheet(images):
+    tiles = np.pad(images, ((0, 0), (15, 15), (12, 13))).reshape(4, 5, 135, 130)
+    ink = np.pad(tiles.swapaxes(1, 2).reshape(4 * 135, 5 * 130), 20)
+    return Image.fromarray((235 - 0.8 * ink).astype(np.uint8))
+
+
 def _time_pages(recogniser, data):
     from rapidocr import RapidOCR
     from written_tables import logbook_photo
@@ -212,8 +243,8 @@ def _time_pages(recogniser, data):
             "a photo of 81 cells": (data / "sheets/sudoku_1.jpg", read_tables),
             "a generated 12-megapixel photo of 300 cells": (logbook, read_tables),
         }
-        for name, (path, read) in pages.items():
-            ours = best_of(lambda: read(_first_page(path), recogniser, Syntax()), 3)  # noqa: B023
+        for name, (path, reading) in pages.items():
+            ours = best_of(lambda: reading(_first_page(path), recogniser, Syntax()), 3)  # noqa: B023
             theirs = best_of(lambda: peer(str(path)), 3)  # noqa: B023
             print(f"| {name} | {ours:.3f} s | {theirs:.3f} s | {theirs / ours:.1f}x |", flush=True)
 
@@ -224,4 +255,5 @@ _MEASURES = {
     "lines": _lines,
     "grids": _grids,
     "tables": _tables,
+    "symbols": _symbols,
 }
