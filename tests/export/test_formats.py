@@ -33,6 +33,7 @@ def test_a_line_is_a_sequence_of_its_characters():
     (line,) = Page(100, 50, [value("AB C", 0.4)]).masked(0.5).lines
     assert [(c.text, c.label, c.space_before) for c in line[1:]] == [("?", "B", 0), ("?", "C", 1)]
     assert (line.text, len(line)) == ("?? ?", 3)
+    assert value("A", 0.95).masked(0.99).is_doubtful
 
 
 def test_a_workbook_has_numbers_text_and_colour(tmp_path):

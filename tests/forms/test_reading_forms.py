@@ -122,6 +122,18 @@ def test_a_wrong_page_is_named_and_gives_no_values(form, recogniser, grey, probl
     assert (page.problem, page.fields) == (problem, {})
 
 
+def test_look_alike_and_blank_pages_of_a_template_add_no_rows(tmp_path, recogniser):
+    heading, empty = blank_form(), np.full_like(blank_form(), 255)
+    heading[180:] = 255
+    first, *rest = map(Image.fromarray, (heading, blank_form(), heading, empty))
+    first.save(tmp_path / "t.tif", save_all=True, append_images=rest)
+    form = Form(tmp_path / "t.tif", [Field("a", BOXES["number"], page=2)])
+    copy = [form.read(g, recogniser) for g in (heading, filled_form(), heading, empty)]
+    pages = [replace(page, number=number) for number, page in enumerate(copy * 2, 1)]
+    rows = list(csv.DictReader(Document(pages).to_csv().splitlines()))
+    assert [(row["page"], row["a"]) for row in rows] == [("1", "004273"), ("5", "004273")]
+
+
 def test_the_pages_of_a_copy_make_one_row(tmp_path, recogniser):
     blanks = [blank_form(seed) for seed in range(3)]
     first, *rest = map(Image.fromarray, blanks)

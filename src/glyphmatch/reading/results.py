@@ -85,7 +85,8 @@ class Line(Sequence[Character]):
 
     @property
     def is_doubtful(self) -> bool:
-        return self.confidence < DOUBTFUL_BELOW
+        is_masked = any(c.text == "?" != c.label for c in self.characters)
+        return is_masked or self.confidence < DOUBTFUL_BELOW
 
     def masked(self, min_confidence: float) -> Self:
         """With "?" for the text of each character under this confidence."""
@@ -140,6 +141,7 @@ class Page:
     """The page's number in its file, from 1."""
     form_fields: dict[str, int] = field(default_factory=dict, repr=False)
     """The name of every field of the form, with the page of the template that it is on."""
+    form_page_count: int = field(default=1, repr=False)
     form_page: int | None = None
     """The page of the form's template that this one is a copy of."""
     problem: str = ""

@@ -16,7 +16,7 @@ from glyphmatch._utils.atomic import write_atomically
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.export.rows import located_rows, rounded
 from glyphmatch.reading.layout.region import Box
-from glyphmatch.reading.results import DOUBTFUL_BELOW, Line, Page, Word, enclosing
+from glyphmatch.reading.results import Line, Page, Word, enclosing
 
 EXACT_COLUMN, UNCHECKED = "exact", "?"
 """The saved CSV repeats each row's values as JSON, which a spreadsheet does not rewrite. The key
@@ -56,7 +56,6 @@ class Review:
         readings = repr([rows, [(value["text"], value["crop"]) for value in self._values]])
         data = {
             "key": sha256(readings.encode(errors="replace")).hexdigest()[:16],
-            "doubtfulBelow": DOUBTFUL_BELOW,
             "exactColumn": EXACT_COLUMN,
             "unchecked": UNCHECKED,
             "header": header,
@@ -91,6 +90,7 @@ class Review:
             {
                 "text": value.text,
                 "confidence": rounded(value.confidence),
+                "doubtful": value.is_doubtful,
                 "sheet": len(self._sheets),
                 "box": list(map(int, box)),
                 "crop": _data_url(_cropped(upright, box), _CROP_SIZE),

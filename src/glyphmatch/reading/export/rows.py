@@ -75,10 +75,14 @@ class _Sheet:
 
     def is_continued_by(self, page: Page) -> bool:
         """Pages in between may have been unreadable, but cannot hide the start of another copy."""
-        last = self.pages[-1]
-        if page.file != last.file or page.form_page is None or last.form_page is None:
+        first = self.pages[0]
+        if page.file != first.file or page.form_page is None or first.form_page is None:
             return False
-        return 0 < page.number - last.number <= page.form_page - last.form_page
+        expected = first.form_page + page.number - first.number
+        if page.form_page not in page.form_fields.values():  # Such pages may all look alike.
+            return first.form_page < expected <= page.form_page_count
+        is_new = all(page.form_page != other.form_page for other in self.pages)
+        return is_new and first.form_page < expected <= page.form_page
 
     @property
     def missing(self) -> list[int]:

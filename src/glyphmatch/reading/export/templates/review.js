@@ -23,7 +23,7 @@ function storage(use) {
 // `correction` is null until a person has typed or accepted the value.
 const textOf = (value) => value.correction ?? value.text;
 const isChecked = (value) => value.correction !== null;
-const isDoubtful = (value) => value.confidence < data.doubtfulBelow;
+const isDoubtful = (value) => value.doubtful;
 const needsCheck = (value) => isDoubtful(value) && !isChecked(value);
 const isValue = (cell) => typeof cell === "object";
 const percent = (share) => `${Math.floor(share * 100 + 1e-6)}%`;
@@ -56,7 +56,7 @@ function describePlaces() {
 }
 
 values.forEach((value, number) => (value.number = number));
-const order = [...values].sort((a, b) => a.confidence - b.confidence);
+const order = [...values].sort((a, b) => b.doubtful - a.doubtful || a.confidence - b.confidence);
 let current = -1;
 let first = -1;
 let items = new Map();

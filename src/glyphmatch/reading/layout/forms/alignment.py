@@ -105,6 +105,12 @@ class Alignment:
         is_found, is_bare = (flags[self.template.is_print] for flags in self.evidence)
         return float(is_found.sum() / max((~is_bare).sum(), len(is_bare) / 4, 1))
 
+    @property
+    def support(self) -> int:
+        """Landmarks found less those missed, which tells apart pages that share a heading."""
+        is_found = self.evidence[0][self.template.is_print]
+        return int(2 * is_found.sum() - len(is_found))
+
     def shows(self, box: Box) -> bool:
         """Whether a box of the template lies within the scan, and the print near it is there."""
         left, top, right, bottom = box

@@ -58,10 +58,21 @@ class Form:
     ) -> Page:
         """The fields of whichever page of the form this is, or else a `problem`."""
         height, width = grey.shape
-        page = Page(width, height, layout="form", form_fields={f.name: f.page for f in self.fields})
+        page = Page(
+            width,
+            height,
+            layout="form",
+            form_fields={field.name: field.page for field in self.fields},
+            form_page_count=len(self._references),
+        )
         scan = Thumbnail(grey)
         if scan.is_blank:
-            return replace(page, problem="blank page")
+            blanks = [n for n, reference in enumerate(self._references, 1) if reference.is_blank]
+            return (
+                replace(page, form_page=blanks[0])
+                if blanks
+                else replace(page, problem="blank page")
+            )
         number, alignment = self._best_match(scan)
         if alignment is None:
             return replace(page, problem="not this form")
@@ -76,13 +87,9 @@ class Form:
         )
 
     def _best_match(self, scan: Thumbnail) -> tuple[int, Alignment | None]:
-        best: tuple[int, Alignment | None] = 0, None
-        least = _SAME_FORM
-        for number, reference in enumerate(self._references, 1):
-            alignment = reference.align(scan)
-            if alignment and alignment.agreement > least:
-                best, least = (number, alignment), alignment.agreement
-        return best
+        alignments = enumerate((reference.align(scan) for reference in self._references), 1)
+        matches = [(n, found) for n, found in alignments if found and found.agreement > _SAME_FORM]
+        return max(matches, key=lambda match: match[1].support) if matches else (0, None)
 
 
 def read_template(path: Path) -> list[Grey]:
