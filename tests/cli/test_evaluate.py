@@ -145,6 +145,11 @@ def test_unknown_test_labels_count_as_errors(evaluate):
     assert "such as 'b'" in run.out
 
 
+def test_testing_on_the_training_images_is_pointed_out(evaluate):
+    data = noisy_classes(["a", "b"], 5, 1)
+    assert "are the training images" in evaluate(evaluate.files(data, data), "figures=false").out
+
+
 def test_odd_labels_stay_text(evaluate):
     labels = ["=1+1", "+", 'a,"b"', "$x^$", "中", "two\nlines", "\x1b[2J"]
     train, test = noisy_classes(labels, 3, 1), noisy_classes(labels[::-1], 2, 2)

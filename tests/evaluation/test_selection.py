@@ -29,6 +29,11 @@ def test_a_tie_goes_to_the_simplest_setting_allowed():
     assert scores.best(k=7) == (7, "distance")
 
 
+def test_one_image_cannot_be_left_out():
+    with pytest.raises(ValueError, match="at least two"):
+        leave_one_out(KNNClassifier().fit([[9]], [0]))
+
+
 def test_changed_labels_lead_the_suspects():
     data = load_dataset(SAMPLE)[1]
     changed = np.random.default_rng(0).choice(len(data), 20, replace=False)

@@ -94,6 +94,7 @@ def test_features_are_not_rounded(load, steps):
 def test_n_neighbors_and_k_are_one_option():
     search = GridSearchCV(KNNClassifier(n_neighbors=9), {"n_neighbors": [3]}, cv=2).fit(TRAIN, Y)
     model = search.best_estimator_
+    assert model.get_params()["n_neighbors"] == 3
     assert (model.k, model.n_neighbors, model.set_params(k=2).n_neighbors) == (3, 3, 2)
 
 

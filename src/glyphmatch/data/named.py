@@ -59,8 +59,8 @@ def load_dataset(name: str, data_dir: str | PathLike[str] | None = None) -> Part
     source = _SOURCES[name]
     root = default_data_dir() if data_dir is None else Path(data_dir).expanduser()
     folder = _Folder(source, root.absolute() / source.folder)
-    if folder.read_wanting():
-        folder.download_wanting(name)
+    if folder.read_missing():
+        folder.download_missing(name)
     return source.assemble([folder.contents[file] for file in source.files], folder.path)
 
 
@@ -83,12 +83,12 @@ class _Folder:
         self.damage: dict[str, str] = {}
 
     @property
-    def wanting(self) -> list[str]:
+    def missing(self) -> list[str]:
         return [file for file in self.source.files if file not in self.contents]
 
-    def read_wanting(self) -> list[str]:
+    def read_missing(self) -> list[str]:
         """Read the first sound copy of each file, and return the files that have none."""
-        for file in self.wanting:
+        for file in self.missing:
             copies = (self.path / name for name in self.source.copies(file))
             for copy in filter(Path.is_file, copies):
                 try:
@@ -96,24 +96,24 @@ class _Folder:
                     break
                 except GlyphmatchError as error:
                     self.damage[file] = str(error).rstrip(".")
-        return self.wanting
+        return self.missing
 
-    def download_wanting(self, dataset: str) -> None:
+    def download_missing(self, dataset: str) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with sole_writer(self.path / "download"):
                 # Another process may have fetched them while this one waited.
-                for download in dict.fromkeys(map(self.source.download, self.read_wanting())):
+                for download in dict.fromkeys(map(self.source.download, self.read_missing())):
                     fetch(download, self.path)
         except (DownloadError, OSError) as error:
-            if self.read_wanting():
+            if self.read_missing():
                 raise self._explain(dataset, str(error)) from error
-        if self.read_wanting():
+        if self.read_missing():
             raise self._explain(dataset, "what arrived is unreadable")
 
     def _explain(self, dataset: str, reason: str) -> GlyphmatchError:
-        downloads = list(dict.fromkeys(map(self.source.download, self.wanting)))
-        damage = [self.damage[file] for file in self.wanting if file in self.damage]
+        downloads = list(dict.fromkeys(map(self.source.download, self.missing)))
+        damage = [self.damage[file] for file in self.missing if file in self.damage]
         opening = f"{damage[0]}, and {dataset}" if damage else f"The dataset {dataset}"
         names = ", ".join(download.name for download in downloads)
         site = downloads[0].urls[0].rpartition("/")[0]

@@ -18,7 +18,6 @@ from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.splits import Rows
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.evaluation.selection import AUTO, MAX_K, LeaveOneOut, Setting, leave_one_out
-from glyphmatch.models.accurate.classifier import AccurateClassifier
 from glyphmatch.models.base import Classifier, Decision
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.knn import KNNClassifier
@@ -34,7 +33,7 @@ _NEVER_SHOWN = ("device", "seed", "backend", "batch_size")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ModelSpec:
     name: str
     """As on the command line."""
     model: Classifier
@@ -47,16 +46,6 @@ class Entrant:
         """The model's arguments, as plain data."""
         own = {"embedding": self.embedding_config} if self.embedding_config else {}
         return self.model.get_params() | own
-
-    @property
-    def uses_colour(self) -> bool:
-        """Models of a character's shape are better served by grey, light-on-dark images."""
-        options = self.options
-        return not (
-            options["normalise"]
-            or isinstance(self.model, AccurateClassifier)
-            or options.get("embedding") in ("deskewed", "gradients")
-        )
 
     @property
     def title(self) -> str:
@@ -104,9 +93,9 @@ class Answers:
         return None if confidence is None else confidence.double().cpu().numpy()
 
 
-def answer(entrant: Entrant, train: LabelledImages, images: Images) -> Answers:
-    with _watched(entrant.title, len(images)) as (progress, messages):
-        model, fit = _fit(entrant, train, messages)
+def answer(spec: ModelSpec, train: LabelledImages, images: Images) -> Answers:
+    with _watched(spec.title, len(images)) as (progress, messages):
+        model, fit = _fit(spec, train, messages)
         started = perf_counter()
         decision = model.decide(images, progress=progress)
         synchronize(model.device_)
@@ -125,8 +114,8 @@ def answer(entrant: Entrant, train: LabelledImages, images: Images) -> Answers:
     return Answers(fit, decision, seconds, nearest)
 
 
-def _fit(entrant: Entrant, train: LabelledImages, messages: list[str]) -> tuple[Classifier, Fit]:
-    model, scores, chosen = copy(entrant.model), None, None
+def _fit(spec: ModelSpec, train: LabelledImages, messages: list[str]) -> tuple[Classifier, Fit]:
+    model, scores, chosen = copy(spec.model), None, None
     _load_search(model)
     started = perf_counter()
     if isinstance(model, KNNClassifier) and AUTO in (model.k, model.weights):

@@ -15,7 +15,7 @@ class Mistake(NamedTuple):
     position: int
     """In the split's test images or, for a suspect label, in its training images."""
     predicted: Any
-    sureness: float
+    certainty: float
     """The confidence where the model has one, or else the winner's lead; a suspect's doubt."""
     agreeing: int
     """How many of `nearest` have the predicted label."""
@@ -23,16 +23,16 @@ class Mistake(NamedTuple):
     """Positions in the split's training images."""
 
 
-def surest_first(mistakes: Iterable[Mistake]) -> list[Mistake]:
+def most_certain_first(mistakes: Iterable[Mistake]) -> list[Mistake]:
     """An image that several folds name is listed once."""
     distinct: dict[int, Mistake] = {}
-    for mistake in sorted(mistakes, key=lambda m: (-m.sureness, -m.agreeing, m.position)):
+    for mistake in sorted(mistakes, key=lambda m: (-m.certainty, -m.agreeing, m.position)):
         distinct.setdefault(mistake.position, mistake)
     return list(distinct.values())
 
 
 def confident_mistakes(answers: Answers, split: Split, fold: Fold) -> list[Mistake]:
-    """Those that may be among the `MISTAKES_SHOWN` surest."""
+    """Those that may be among the `MISTAKES_SHOWN` most certain."""
     predicted, confidence = answers.predicted, answers.confidence
     rows = np.flatnonzero(predicted != split.test.labels[fold.test])
     if len(rows) == 0:
@@ -40,13 +40,13 @@ def confident_mistakes(answers: Answers, split: Split, fold: Fold) -> list[Mista
     if confidence is None:
         scores = answers.decision.scores[rows].double()
         best = scores.topk(min(2, scores.shape[1])).values
-        sureness = (best[:, 0] - best[:, -1]).cpu().numpy()
+        certainty = (best[:, 0] - best[:, -1]).cpu().numpy()
     else:
-        sureness = confidence[rows]
-    contending = sureness >= np.sort(sureness)[-MISTAKES_SHOWN:][0]
-    rows, sureness = rows[contending], sureness[contending]
+        certainty = confidence[rows]
+    contending = certainty >= np.sort(certainty)[-MISTAKES_SHOWN:][0]
+    rows, certainty = rows[contending], certainty[contending]
     nearest = fold.train[answers.nearest(rows)]
-    return _mistakes(split, fold.test[rows], predicted[rows], sureness, nearest)
+    return _mistakes(split, fold.test[rows], predicted[rows], certainty, nearest)
 
 
 def suspect_labels(fit: Fit, split: Split, fold: Fold) -> list[Mistake]:
@@ -58,8 +58,8 @@ def suspect_labels(fit: Fit, split: Split, fold: Fold) -> list[Mistake]:
 
 
 def _mistakes(
-    split: Split, positions: Rows, predicted: Any, sureness: Any, nearest: Rows
+    split: Split, positions: Rows, predicted: Any, certainty: Any, nearest: Rows
 ) -> list[Mistake]:
     agreeing = (split.train.labels[nearest] == predicted[:, None]).sum(axis=1)
-    columns = (column.tolist() for column in (positions, predicted, sureness, agreeing))
+    columns = (column.tolist() for column in (positions, predicted, certainty, agreeing))
     return [Mistake(*fields) for fields in zip(*columns, nearest, strict=True)]

@@ -103,7 +103,7 @@ def write_selection(selection: Selection, title: str, run: Run) -> None:
     save_csv(run.folder / "selection.csv", ("k", "weights", "correct", "total", "accuracy"), curve)
     rows, labels = run.split.train_rows.tolist(), run.split.train.labels.tolist()
     suspects = (
-        (rows[suspect.position], labels[suspect.position], suspect.predicted, suspect.sureness)
+        (rows[suspect.position], labels[suspect.position], suspect.predicted, suspect.certainty)
         for suspect in selection.suspects
     )
     save_csv(run.folder / "mislabelled.csv", ("row", "label", "suggested", "doubt"), suspects)
@@ -115,7 +115,7 @@ def _results(trial: Trial) -> dict[str, Any]:
     confusion = trial.confusion
     classes = confusion.classes.tolist()
     results = score(trial) | {
-        "options": trial.entrant.options,
+        "options": trial.spec.options,
         "classes": classes,
         "confusion": confusion.counts.tolist(),
         "per_class": confusion.per_class(),
@@ -139,10 +139,10 @@ def _draw_figures(trial: Trial, run: Run) -> None:
     from glyphmatch.evaluation.figures.plots import plot_set_aside
 
     confusion, caption, split = trial.confusion, trial.caption, trial.split
-    sureness = None if trial.confidence is None else "confidence"
+    certainty = None if trial.confidence is None else "confidence"
     draw_confusion({caption: confusion}, run.data, run.figure("confusion"))
     draw_examples(confusion, split.test.images, caption, run.data, run.figure("examples"))
-    draw_mistakes(trial.mistakes, split, caption, run.data, run.figure("mistakes"), sureness)
+    draw_mistakes(trial.mistakes, split, caption, run.data, run.figure("mistakes"), certainty)
     if trial.confidence is not None:
         plot_set_aside(trial.confidence, trial.right, caption, run.data, run.figure("set_aside"))
 

@@ -12,9 +12,9 @@ from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.evaluation.answers import (
     NEIGHBOURS_SHOWN,
     Answers,
-    Entrant,
     Fit,
     Images,
+    ModelSpec,
     answer,
 )
 from glyphmatch.evaluation.selection import AUTO
@@ -54,16 +54,16 @@ class SharedSearches:
     def within(self, key: object) -> "SharedSearches":
         return replace(self, data_key=f"{self.data_key} {key}")
 
-    def answer(self, entrant: Entrant, train: LabelledImages, images: Images) -> Answers:
-        options = entrant.options
+    def answer(self, spec: ModelSpec, train: LabelledImages, images: Images) -> Answers:
+        options = spec.options
         k, weights = options.pop("k", None), options.pop("weights", None)
-        if not isinstance(entrant.model, KNNClassifier) or AUTO in (k, weights) or k > len(train):
-            return answer(entrant, train, images)
+        if not isinstance(spec.model, KNNClassifier) or AUTO in (k, weights) or k > len(train):
+            return answer(spec, train, images)
         key = json.dumps([self.data_key, options])
         search = self.kept.get(key)
         if search is None or search.neighbours.shape[1] < k:
             count = min(max(k, self.largest_k, NEIGHBOURS_SHOWN), len(train))
-            widest = replace(entrant, model=copy(entrant.model).set_params(k=count))
+            widest = replace(spec, model=copy(spec.model).set_params(k=count))
             search = _search(answer(widest, train, images))
             if sum(kept.neighbours.numel() for kept in self.kept.values()) < _MOST_NEIGHBOURS_KEPT:
                 self.kept[key] = search

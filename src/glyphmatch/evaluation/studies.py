@@ -7,7 +7,7 @@ import numpy as np
 
 from glyphmatch.data.labelled import UnlabelledImages
 from glyphmatch.data.splits import Split, subset
-from glyphmatch.evaluation.answers import Entrant, answer
+from glyphmatch.evaluation.answers import ModelSpec, answer
 from glyphmatch.evaluation.comparison import compare
 from glyphmatch.evaluation.confusion import check_class_count
 from glyphmatch.evaluation.outputs import (
@@ -34,7 +34,7 @@ class Report(NamedTuple):
 
 
 def evaluate(
-    entrants: dict[str, Entrant],
+    specs: dict[str, ModelSpec],
     run: Run,
     shared: SharedSearches | None = None,
     *,
@@ -46,12 +46,12 @@ def evaluate(
     `grey_split` is the run's split as read without colour, for the models that have no use for it.
     """
     trials = {}
-    for key, entrant in entrants.items():
-        split = grey_split if grey_split and not entrant.uses_colour else run.split
-        trials[key] = run_trial(entrant, split, shared, mistakes=bool(run.figure_format))
+    for key, spec in specs.items():
+        split = grey_split if grey_split and spec.model.sees_shapes else run.split
+        trials[key] = run_trial(spec, split, shared, mistakes=bool(run.figure_format))
         if len(trials) == 1:
             clear_earlier_outputs(run.folder)
-        folder = run.folder / key if len(entrants) > 1 else run.folder
+        folder = run.folder / key if len(specs) > 1 else run.folder
         write_outputs(trials[key], replace(run, split=split, folder=folder))
     first, *others = trials.values()
     if others:
@@ -62,14 +62,14 @@ def evaluate(
     return Report("\n\n".join([*sections, notes]), run.dataset, trials)
 
 
-def predict_unlabelled(entrant: Entrant, test: UnlabelledImages, run: Run) -> Report:
+def predict_unlabelled(spec: ModelSpec, test: UnlabelledImages, run: Run) -> Report:
     """Fit on the split's training images, and write predictions.csv for these."""
     split, fold, images = run.split, run.split.folds[0], test.images
     check_class_count(split.train.labels, split.train.labels[:0])
-    answers, selection = answer(entrant, subset(split.train, fold.train), images), Selection()
+    answers, selection = answer(spec, subset(split.train, fold.train), images), Selection()
     selection.add(answers.fit, split, fold)
     clear_earlier_outputs(run.folder)
-    results = {"model": entrant.title, "options": entrant.options, "total": len(images)}
+    results = {"model": spec.title, "options": spec.options, "total": len(images)}
     save_results(results | {"warnings": answers.fit.warnings} | chosen_settings(selection), run)
     columns = {
         "row": np.arange(len(images)),
@@ -77,10 +77,10 @@ def predict_unlabelled(entrant: Entrant, test: UnlabelledImages, run: Run) -> Re
         "predicted": answers.predicted,
     }
     save_predictions(columns, answers.confidence, run)
-    write_selection(selection, entrant.title, run)
+    write_selection(selection, spec.title, run)
     rows = [
         ("data", f"{run.dataset}, {split.train_size:,} training images"),
-        ("model", entrant.title),
+        ("model", spec.title),
         *describe_selection(selection),
         ("predicted", f"{len(images):,} test images, which have no labels, in predictions.csv"),
     ]

@@ -10,13 +10,13 @@ import torch
 from numpy.typing import NDArray
 
 from glyphmatch.data.splits import Fold, Split, subset
-from glyphmatch.evaluation.answers import Answers, Entrant, Fit, answer
+from glyphmatch.evaluation.answers import Answers, Fit, ModelSpec, answer
 from glyphmatch.evaluation.confusion import Confusion, check_class_count
 from glyphmatch.evaluation.mistakes import (
     MISTAKES_SHOWN,
     Mistake,
     confident_mistakes,
-    surest_first,
+    most_certain_first,
     suspect_labels,
 )
 from glyphmatch.evaluation.selection import Setting
@@ -37,7 +37,7 @@ class Selection:
             self.chosen.append(fit.chosen)
             self.correct.update(fit.leave_one_out.correct)
             self.total.update(dict.fromkeys(fit.leave_one_out.correct, fit.leave_one_out.total))
-            self.suspects = surest_first([*self.suspects, *suspect_labels(fit, split, fold)])
+            self.suspects = most_certain_first([*self.suspects, *suspect_labels(fit, split, fold)])
 
     def accuracy(self, setting: Setting) -> float:
         return self.correct[setting] / self.total[setting]
@@ -47,7 +47,7 @@ class Selection:
 class Trial:
     """Answers are in the order of the split's test images."""
 
-    entrant: Entrant
+    spec: ModelSpec
     split: Split
     fits: list[Fit]
     predict_seconds: float
@@ -58,7 +58,7 @@ class Trial:
 
     @cached_property
     def title(self) -> str:
-        return self.entrant.title
+        return self.spec.title
 
     @property
     def caption(self) -> str:
@@ -90,17 +90,15 @@ class Trial:
 
 
 def run_trial(
-    entrant: Entrant, split: Split, shared: SharedSearches | None = None, *, mistakes: bool = True
+    spec: ModelSpec, split: Split, shared: SharedSearches | None = None, *, mistakes: bool = True
 ) -> Trial:
     """Finding the most confident `mistakes` may take a further search, which is not timed."""
     check_class_count(split.train.labels, split.test.labels)
     known, selection = np.unique(split.train.labels), Selection()
-    fits, winners, confidences, surest, seconds = [], [], [], [], 0.0
+    fits, winners, confidences, worst, seconds = [], [], [], [], 0.0
     for number, fold in enumerate(split.folds):
         ask = shared.within(number).answer if shared else answer
-        answers = ask(
-            entrant, subset(split.train, fold.train), subset(split.test, fold.test).images
-        )
+        answers = ask(spec, subset(split.train, fold.train), subset(split.test, fold.test).images)
         selection.add(answers.fit, split, fold)
         fits.append(replace(answers.fit, leave_one_out=None))
         seconds += answers.seconds
@@ -108,12 +106,12 @@ def run_trial(
         if answers.confidence is not None:
             confidences.append(answers.confidence)
         if mistakes:
-            surest += confident_mistakes(answers, split, fold)
+            worst += confident_mistakes(answers, split, fold)
     order = np.argsort(np.concatenate([fold.test for fold in split.folds]))
     confusion = Confusion(split.test.labels, torch.cat(winners)[order], known)
     confidence = np.concatenate(confidences)[order] if confidences else None
-    surest = surest_first(surest)[:MISTAKES_SHOWN]
-    return Trial(entrant, split, fits, seconds, confusion, confidence, surest, selection)
+    worst = most_certain_first(worst)[:MISTAKES_SHOWN]
+    return Trial(spec, split, fits, seconds, confusion, confidence, worst, selection)
 
 
 def _winners_among(known: NDArray[Any], answers: Answers) -> torch.Tensor:

@@ -121,7 +121,7 @@ class Classifier(Estimator, ABC):
         return False
 
     @property
-    def _sees_shapes(self) -> bool:
+    def sees_shapes(self) -> bool:
         """Whether the model finds the ink itself, in grey images of either polarity."""
         return self.normalise or getattr(self, "embedding", None) in _EMBEDDINGS_OF_SHAPE
 
@@ -213,7 +213,7 @@ class Classifier(Estimator, ABC):
     def _settle_input(self, values: Tensor) -> Tensor:
         """Note the training input's shape, scale and framing, and return it prepared."""
         images = inputs.as_images(values)
-        if self._sees_shapes:
+        if self.sees_shapes:
             inputs.check_not_flat(images)
         has_sides = values.ndim > 2 and images.shape[1] > 1
         is_picture = has_sides or not self._takes_features or look_like_pictures(images)
@@ -227,7 +227,7 @@ class Classifier(Estimator, ABC):
         self.image_shape_ = tuple(images.shape[1:])
         if images.ndim == 3 and is_picture and not self.normalise:
             self.framing_ = Framing.measure(images)
-        if is_picture and not self._sees_shapes:
+        if is_picture and not self.sees_shapes:
             self._expected = replace(self._expected, dark_ink=plain_polarity(images))
         return images
 
@@ -249,7 +249,7 @@ class Classifier(Estimator, ABC):
 
     def _prepare(self, values: Tensor, any_size: bool = False) -> Tensor:
         """Users' input as subclasses see it."""
-        if not self._sees_shapes:
+        if not self.sees_shapes:
             images = self.scale_.convert(inputs.as_images(values, self.image_shape_))
             self._expected.check_polarity(images, self.scale_.brightest * self.scale_.gain)
             return images.to(self.device_)

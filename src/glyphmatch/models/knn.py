@@ -28,6 +28,15 @@ _SKLEARN_METRICS = {
 }
 
 
+class _Options(dict[str, Any]):
+    """Finds `k` under scikit-learn's name too. Listing both would make `clone` set it twice."""
+
+    def __missing__(self, name: str) -> Any:
+        if name != "n_neighbors":
+            raise KeyError(name)
+        return self["k"]
+
+
 class KNNClassifier(ExampleClassifier):
     """Exact k-nearest-neighbour classifier that can replace scikit-learn's `KNeighborsClassifier`.
 
@@ -101,6 +110,9 @@ class KNNClassifier(ExampleClassifier):
         self.leaf_size = leaf_size
         self.n_jobs = n_jobs
         self.metric_params = metric_params
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return _Options(super().get_params(deep))
 
     @property
     def n_neighbors(self) -> int:

@@ -6,13 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 from hydra.core.hydra_config import HydraConfig
 from hydra.utils import to_absolute_path
 from omegaconf import DictConfig, OmegaConf
 
 from glyphmatch._utils.devices import resolve_device
-from glyphmatch.cli.evaluate.entrants import idle_options, make_entrants
 from glyphmatch.cli.evaluate.errors import hydra_errors
+from glyphmatch.cli.evaluate.model_specs import idle_options, make_specs
 from glyphmatch.cli.evaluate.schema import Config, DatasetConfig, FileConfig
 from glyphmatch.data.labelled import LabelledImages, UnlabelledImages
 from glyphmatch.data.named import SAMPLE, load_dataset
@@ -52,17 +53,17 @@ def run_job(composed: DictConfig, command_id: str, largest_k: int | None = None)
     with hydra_errors():
         config = cast(Config, OmegaConf.to_object(composed))
     _check(config)
-    entrants, kept = make_entrants(config), _kept(command_id)
-    uses_colour = {entrant.uses_colour for entrant in entrants.values()}
+    specs, kept = make_specs(config), _kept(command_id)
+    uses_colour = {not spec.model.sees_shapes for spec in specs.values()}
     parts, unlabelled = kept.data(config, colour=any(uses_colour))
     if unlabelled is not None and config.split.name == "official":
-        if len(entrants) > 1 or config.dataset.max_images:
+        if len(specs) > 1 or config.dataset.max_images:
             raise GlyphmatchError(
                 "The test images have no labels, so name one model and leave out max_images."
             )
         split = training_only(parts[0], config.split.train_size, config.seed)
-        (entrant,) = entrants.values()
-        return predict_unlabelled(entrant, unlabelled, _run(config, split))
+        (spec,) = specs.values()
+        return predict_unlabelled(spec, unlabelled, _run(config, split))
     split = _split(config, parts)
     grey_split = shared = None
     if not all(uses_colour) and split.train.images.ndim == 4:
@@ -71,7 +72,7 @@ def run_job(composed: DictConfig, command_id: str, largest_k: int | None = None)
         data_key = config.dataset, config.data_dir, config.split, config.seed
         shared = replace(kept.searches, largest_k=largest_k).within(data_key)
     return evaluate(
-        entrants,
+        specs,
         _run(config, split),
         shared,
         grey_split=grey_split,
@@ -109,6 +110,8 @@ def _run(config: Config, split: Split) -> Run:
         notes.append(
             "The data has no test part, so one was drawn at random; dataset.test_path names one."
         )
+    if split.name == "official" and np.array_equal(split.train.images, split.test.images):
+        notes.append("The test images are the training images, so the score means little.")
     if dataset.max_images and split.name == "official":
         notes.append("max_images cuts the test images too; split.train_size leaves them whole.")
     if dataset.name == SAMPLE:

@@ -14,7 +14,7 @@ from glyphmatch.data.files.table.columns import (
     named_label_column,
     only_column,
 )
-from glyphmatch.data.files.table.slips import MISSING_LABELS, check_no_stray_label
+from glyphmatch.data.files.table.stray_labels import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.image_finder import ImageFinder
 from glyphmatch.data.parts import part_named
 from glyphmatch.data.text_tables import SEPARATORS, Row, first_lines, first_rows, rows_below

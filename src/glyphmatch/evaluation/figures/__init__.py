@@ -1,1 +1,1 @@
-"""Pictures. Sheets and charts are drawn with Pillow, which starts far sooner than Matplotlib."""
+"""Figures, drawn with Matplotlib."""

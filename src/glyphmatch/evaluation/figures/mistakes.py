@@ -28,13 +28,13 @@ def draw_mistakes(
     caption: str,
     data: str,
     path: Destination,
-    sureness: str | None = None,
+    certainty: str | None = None,
     *,
     in_training: bool = False,
 ) -> None:
     """Blue marks an image's label, and orange the class that it was taken for.
 
-    `sureness` is the word to print before each one's figure, if that figure means anything.
+    `certainty` is the word to print before each one's figure, if that figure means anything.
     """
     part, rows = (split.train, split.train_rows) if in_training else (split.test, split.test_rows)
     heading = "Most likely mislabelled" if in_training else "Most confident mistakes"
@@ -44,7 +44,7 @@ def draw_mistakes(
             BLUE: f"labelled {legible(part.labels[mistake.position])}",
             ORANGE: f"{verb} {legible(mistake.predicted)}",
             GREY: f"row {rows[mistake.position]}"
-            + (f", {sureness} {mistake.sureness:.3f}" if sureness else ""),
+            + (f", {certainty} {mistake.certainty:.3f}" if certainty else ""),
         }
         for mistake in mistakes
     ]

@@ -13,7 +13,7 @@ from glyphmatch.data.files.stored import Stored, check_size
 from glyphmatch.data.files.table.cells import number, numbers_in
 from glyphmatch.data.files.table.columns import HOW_TO_CHOOSE, Columns, find_columns
 from glyphmatch.data.files.table.head import Head, read_head
-from glyphmatch.data.files.table.slips import MISSING_LABELS, check_no_stray_label
+from glyphmatch.data.files.table.stray_labels import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.text_tables import check_utf8, first_lines, open_text
 from glyphmatch.errors import GlyphmatchError
 

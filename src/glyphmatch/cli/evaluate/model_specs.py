@@ -10,18 +10,18 @@ from hydra.utils import get_original_cwd, instantiate
 from glyphmatch.cli.evaluate.errors import root_reason
 from glyphmatch.cli.evaluate.schema import AccurateConfig, Config, KNNConfig, ModelConfig
 from glyphmatch.errors import GlyphmatchError, check_choice, check_integer
-from glyphmatch.evaluation.answers import Entrant
+from glyphmatch.evaluation.answers import ModelSpec
 from glyphmatch.evaluation.selection import AUTO
 from glyphmatch.models.presets import make_model
 from glyphmatch.models.vote import WEIGHTS
 
 
-def make_entrants(config: Config) -> dict[str, Entrant]:
+def make_specs(config: Config) -> dict[str, ModelSpec]:
     models = config.compare | ({config.model.name: config.model} if config.model else {})
     if not models or not all(isinstance(model, ModelConfig) for model in models.values()):
         raise GlyphmatchError("Name a model with model=NAME, or with +model@compare.KEY=NAME.")
     _check_k(config.k)
-    return {key: _entrant(model, config) for key, model in models.items()}
+    return {key: _spec(model, config) for key, model in models.items()}
 
 
 def idle_options(config: Config) -> list[str]:
@@ -39,7 +39,7 @@ def idle_options(config: Config) -> list[str]:
     return notes
 
 
-def _entrant(settings: ModelConfig, config: Config) -> Entrant:
+def _spec(settings: ModelConfig, config: Config) -> ModelSpec:
     options = {key: value for key, value in vars(settings).items() if value is not None}
     name = options.pop("name")
     _check_k(options.get("k"))
@@ -54,7 +54,7 @@ def _entrant(settings: ModelConfig, config: Config) -> Entrant:
     model = make_model(name, **options)
     shared = {key: getattr(config, key) for key in ("device", "seed", "backend", "batch_size")}
     model.set_params(**{key: value for key, value in shared.items() if key in model.get_params()})
-    return Entrant(name, model, recipe)
+    return ModelSpec(name, model, recipe)
 
 
 def _check_k(k: Any) -> None:
