@@ -70,10 +70,10 @@ def locator_loss(outputs: Tensor, scenes: list[Scene]) -> Tensor:
 def _band(scene: Scene) -> np.ndarray:
     """How much of each frame's pairs of rows lies between the capitals' tops and the baseline."""
     centres = STRIDE * (np.arange(scene.image.shape[1] // STRIDE, dtype=np.float32) + 0.5)
-    middle, slope, size = scene.band
     rows = np.arange(1, HEIGHT, 2, dtype=np.float32)
-    band = np.clip((size / 2 - np.abs(rows - (middle + slope * centres)[:, None])) / 2 + 0.5, 0, 1)
-    if not scene.characters:
-        return 0 * band
-    is_written = (scene.boxes[:, 0].min() - 2 < centres) & (centres < scene.boxes[:, 2].max() + 2)
-    return band * is_written[:, None]
+    covered = np.zeros((len(centres), len(rows)), np.float32)
+    for left, right, middle, size in scene.bands:
+        offsets = np.abs(rows - (middle + scene.slope * centres)[:, None])
+        is_written = (left - 2 < centres) & (centres < right + 2)
+        covered += np.clip((size / 2 - offsets) / 2 + 0.5, 0, 1) * is_written[:, None]
+    return covered.clip(max=1)

@@ -26,8 +26,9 @@ class Scene:
     """Left, top, right and bottom of each character."""
     kinds: NDArray[np.int64]
     """HANDWRITTEN, PRINTED or ILLEGIBLE; the last are not to be read."""
-    band: tuple[float, float, float]
-    """The middle of the writing at x=0, its slope, and its height."""
+    bands: list[tuple[float, float, float, float]]
+    """For each whole line of writing: its left, its right, its middle at x=0, and its height."""
+    slope: float
 
 
 class Generator:
@@ -73,17 +74,22 @@ class Generator:
             kinds += [kind] * len(part.characters)
             x += part.width * size
         bounds = self._surround(canvas, before, x, pitch, crop)
-        if rng.random() < crowding:
+        bands = [_band(boxes, canvas.middle, size)] if boxes else []
+        if boxes and size < HEIGHT / 2.6 and rng.random() < 0.1:
+            # A second value must be seen, so that the first is not taken for all there is.
+            shift = size * rng.uniform(1.2, 2.2) * (-1 if offset > 0 else 1)
+            second = write(texts.text(rng) or "0", self.hands, rng)
+            if abs(offset + shift) < (HEIGHT - size) / 2:
+                bands.append(_band(canvas.draw(second, before, shift), canvas.middle + shift, size))
+        elif rng.random() < crowding:
             self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
         grey = self._photograph(canvas, is_lone=len(kinds) == 1 and kinds != [ILLEGIBLE])
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
         image[top:bottom, left:right] = darkness(grey[top:bottom, left:right], reach)
-        band = canvas.middle, slope, size
-        return Scene(
-            stretched(image), characters, np.reshape(boxes, (-1, 4)), np.array(kinds, int), band
-        )
+        boxes = np.reshape(boxes, (-1, 4))
+        return Scene(stretched(image), characters, boxes, np.array(kinds, int), bands, slope)
 
     def _parts(self) -> tuple[list[tuple[Written, int, float]], float]:
         """The pieces of a line, each with its kind and the gap before it, and the comb's pitch."""
@@ -400,6 +406,10 @@ def _guilloche(shape, size: float, rng: Random, swell) -> NDArray[np.float32]:
         waves = np.sin(phase + rng.uniform(0, 5) * swell)
         pattern = np.maximum(pattern, np.maximum(waves, 0) ** 2)
     return pattern * rng.uniform(0.08, 0.36)
+
+
+def _band(boxes: list, middle: float, size: float) -> tuple[float, float, float, float]:
+    return min(box[0] for box in boxes), max(box[2] for box in boxes), middle, size
 
 
 def _scaled(line: Written, scale: float, rng: Random | None) -> Written:

@@ -39,14 +39,16 @@ def collapsed(path):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_search_alignment_and_loss_agree_with_every_path_enumerated(seed):
+def test_search_alignment_and_loss_agree_with_every_path_enumerated(seed, monkeypatch):
+    monkeypatch.setattr("glyphmatch.reading.ctc._BEAM_WIDTH", 100)
+    monkeypatch.setattr("glyphmatch.reading.ctc._NEGLIGIBLE", 1e-9)
     probabilities = np.random.default_rng(seed).dirichlet([3] * 3, 4).astype(np.float32)
     paths = {p: prod(probabilities[range(4), p].tolist()) for p in product(range(3), repeat=4)}
     found = beam_search(probabilities, "ab", FREE)
     for text in ((), (1,), (1, 1), (2, 1), (1, 2, 1)):
         own = {path: p for path, p in paths.items() if collapsed(path) == text}
         spelt = "".join("ab"[class_ - 1] for class_ in text)
-        assert found[spelt][0] == pytest.approx(sum(own.values()), rel=0.02)
+        assert found[spelt][0] == pytest.approx(sum(own.values()), rel=1e-4)
         classes, score = align(np.log(probabilities), text)
         assert tuple(classes) == max(own, key=own.get)
         assert np.exp(score) == pytest.approx(max(own.values()), rel=1e-4)

@@ -100,6 +100,15 @@ def test_struck_out_writing_and_noise_are_not_confident(field, model):
         assert not line.text or line.is_doubtful
 
 
+def test_a_second_value_in_a_field_is_neither_lost_in_silence_nor_joined_on(field, model):
+    first, second = field("305"), field("842")
+    width = min(first.shape[1], second.shape[1])
+    assert value(np.vstack([first[:, :width], second[:, :width]]), model).is_doubtful
+    far_apart = np.hstack([first, np.full((len(first), 600), 240, np.uint8), second])
+    assert value(far_apart, model).text == "305 842"
+    assert value(far_apart, model, type="integer").is_doubtful
+
+
 def test_characters_have_boxes_runners_up_and_like_examples(field, model):
     image, reader = field("305"), Reader(model, field=True)
     line = reader.read(image).pages[0].lines[0]

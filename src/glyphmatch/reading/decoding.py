@@ -9,10 +9,8 @@ import numpy as np
 
 from glyphmatch.reading.ctc import Floats, Hypothesis, beam_search
 from glyphmatch.reading.model import Frames
+from glyphmatch.reading.network import SPACE
 from glyphmatch.reading.syntax import FREE, Syntax
-
-SPACE = 1
-"""The class of the space, which starts every alphabet."""
 
 # How likely writing is to break the syntax, against keeping it; and the support below which a
 # fitting text is given up for what is really written.

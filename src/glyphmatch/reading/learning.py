@@ -11,18 +11,17 @@ from numpy.typing import NDArray
 from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.reading.ctc import align
-from glyphmatch.reading.decoding import SPACE, after_caption
+from glyphmatch.reading.decoding import after_caption
 from glyphmatch.reading.examples import Examples, StoredLine, as_rows
 from glyphmatch.reading.fine_tuning import fine_tune
 from glyphmatch.reading.inputs import field_of
 from glyphmatch.reading.model import Frames, ReaderModel, as_ink, run
-from glyphmatch.reading.network import Outputs
+from glyphmatch.reading.network import SPACE, Outputs
 
 _FIELDS_AT_ONCE, _FEWEST_TO_TUNE = 256, 20
 # Keeps any character possible wherever there is one, however sure the network is of another.
 _CORRECTION = 0.01
-# Minus the log-probability, at most, that the field holds as many characters as its text.
-_MOST_SURPRISE, _SURPRISE_PER_CHARACTER = 10.0, 2.0
+_FRAMES_PER_CHARACTER = 3
 _NEW_CHARACTER_HANDICAP = 6.0
 
 
@@ -73,11 +72,15 @@ def aligned(look: Frames, text: list[int]) -> NDArray[np.int64] | None:
         caption = -look.probabilities[:start].argmax(axis=1)
         attempts.append((score, start, np.concatenate([caption, classes])))
     score, start, classes = max(attempts, key=lambda attempt: attempt[:2])
-    blank = probabilities[start:, 0]
-    inked = np.where(classes[start:] > SPACE, any_character[start:], blank)
-    surprise = -float(np.log(inked.clip(1e-4, 1)).sum())
-    is_plausible = surprise < _MOST_SURPRISE + _SURPRISE_PER_CHARACTER * len(text)
-    return classes if np.isfinite(score) and is_plausible else None
+    seen = _count(look.probabilities[start:].argmax(axis=1))
+    wanted = _count(classes[start:])
+    slack = 1 + min(seen, wanted) / 2 + look.illegible[start:].sum() / _FRAMES_PER_CHARACTER
+    return classes if np.isfinite(score) and abs(seen - wanted) <= slack else None
+
+
+def _count(classes: NDArray[np.int64]) -> int:
+    """The characters that the frames spell, without spaces."""
+    return int(((np.diff(classes, prepend=0) != 0) & (classes > SPACE)).sum())
 
 
 def embedded(model: ReaderModel, lines: list[StoredLine]) -> Examples:

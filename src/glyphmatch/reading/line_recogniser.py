@@ -9,11 +9,11 @@ import torch
 from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.reading.decoding import SPACE, Decoded, after_caption, decode, word_spans
+from glyphmatch.reading.decoding import Decoded, after_caption, decode, word_spans
 from glyphmatch.reading.examples import character_image
 from glyphmatch.reading.layout.region import Region
 from glyphmatch.reading.model import Frames, ReaderModel
-from glyphmatch.reading.network import HEIGHT, STRIDE, WRITING_HEIGHT
+from glyphmatch.reading.network import HEIGHT, SPACE, STRIDE, WRITING_HEIGHT
 from glyphmatch.reading.results import Character, Line, Word
 from glyphmatch.reading.syntax import FREE, Syntax
 

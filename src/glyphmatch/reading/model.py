@@ -18,6 +18,7 @@ from glyphmatch.reading.darkness import Darkness
 from glyphmatch.reading.examples import Examples, as_rows
 from glyphmatch.reading.locating import Crop, locate
 from glyphmatch.reading.network import (
+    SPACE,
     STRIDE,
     FrameNetwork,
     Outputs,
@@ -28,6 +29,8 @@ from glyphmatch.reading.network import (
 ARCHITECTURE = 1
 """Of the networks and the cropping. Saved readers need a new number for any change to either."""
 
+_WIDEST_GAP = 18
+"""Frames from one character of a word to the next."""
 _STRIP_PIXELS = {"cpu": 2400, "cuda": 30_000}
 
 
@@ -173,10 +176,18 @@ class ReaderModel:
 
 def _overruled(look: Frames, stored: Tensor) -> Frames:
     if stored.min() < 0:
-        return look
+        return _with_wide_spaces(look)
     certain = np.eye(look.probabilities.shape[1], dtype=np.float32)[stored.numpy()]
     nothing, whole = np.zeros_like(look.printed), replace(look.crop, coverage=1.0)
     return Frames(whole, look.image, 0, certain, look.rows, look.boxes, nothing, nothing, True)
+
+
+def _with_wide_spaces(look: Frames) -> Frames:
+    """The network cannot see across a very wide gap, so it does not know it for a space."""
+    inked = np.flatnonzero(look.probabilities[:, 0] < 0.5)
+    middles = (inked[1:] + inked[:-1])[np.diff(inked) > _WIDEST_GAP] // 2
+    look.probabilities[middles] = np.arange(look.probabilities.shape[1]) == SPACE
+    return look
 
 
 def as_ink(images: Sequence[NDArray[np.uint8]]) -> list[Darkness]:

@@ -16,6 +16,8 @@ WRITING_HEIGHT = 23
 """Pixels from the top of a capital to the baseline, in the image that the recogniser sees."""
 ALPHABET = " 0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz.,:-+/=()%×*÷@'#&?!$€£"
 """Class 0 is the CTC blank, so character `i` of the alphabet is class `i + 1`."""
+SPACE = 1
+"""The class of the space, which starts every alphabet."""
 
 _DILATIONS = (1, 2, 4, 8)
 _IMAGE_REACH = 6
