@@ -96,7 +96,7 @@ class Generator:
         rng, hands = self.rng, self.hands
         text, roll = texts.text(rng), rng.random()
         if not text:
-            return [(Written(width=rng.uniform(0.5, 4)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
+            return [(Written(width=rng.uniform(0.5, 7)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
         if roll < (0.3 if text.upper() != text else 0.38 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
@@ -113,7 +113,11 @@ class Generator:
                     (p[:, [1, 0, 2]] + shift).astype(np.float32) for p in code.points
                 ]
             space = Written(" ", [np.array([[0, 0, 0], [0.5, 1, 0]], np.float32)], width=0.5)
-            parts = (caption, PRINTED, 0), (space, PRINTED, 0), (line, HANDWRITTEN, rng.random())
+            parts = (
+                (caption, PRINTED, 0),
+                (space, PRINTED, 0),
+                (line, HANDWRITTEN, 3 * rng.random() ** 2),
+            )
             return list(parts), 0
         roll = rng.random()
         if roll < 0.02 and len(text) > 2 and set(text) - set("0125689.,-+=×÷/():HINOSXZlosxz "):
@@ -276,6 +280,10 @@ class Generator:
             grain = contrast * max(marks.max(), 0.3) * 0.055 * rng.random() ** 2 + 0.002
             light = 1 + rng.uniform(0, 0.04) * noise(3) + grain * noise(rng.choice((0, 1, 1, 2)))
             grey = rng.uniform(110, 245) * light * (1 - contrast * marks)
+        if rng.random() < 0.1:  # A scanner that leaves the paper pure white.
+            grey = np.minimum(
+                grey, np.median(grey) * (0.995 - 0.06 * (1 - grey.min() / grey.max()))
+            )
         if rng.random() < 0.15:  # Phones sharpen.
             grey += rng.uniform(0.3, 1.2) * (grey - cv2.GaussianBlur(grey, (0, 0), 2))
         grey = np.clip(grey, 0, 255).astype(np.uint8)

@@ -36,7 +36,7 @@ def word(rng: Random) -> str:
 
 
 def figures(rng: Random, count: int) -> str:
-    text = rng.choices(digits, (13, 15, 11, 9, 10, 10, 9, 10, 9, 10), k=count)
+    text = rng.choices(digits, (10, 14, 11, 9, 10, 10, 9, 10, 11, 10), k=count)
     if count > 1 and rng.random() < 0.14:
         zeros = rng.randint(1, min(3, count - 1))
         text[-zeros:] = "0" * zeros
@@ -50,7 +50,7 @@ def number(rng: Random) -> str:
     else:
         whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.94 else "0"
         text = whole + rng.choice("..,") + figures(rng, rng.choice((1, 1, 2, 2, 3, 3)))
-        if rng.random() < 0.08:
+        if rng.random() < 0.05:
             text = whole + rng.choice(".,") + figures(rng, 1) + "00"
     return rng.choices(("", "-", "+"), (92, 7, 1))[0] + text
 

@@ -96,7 +96,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     joining = rng.uniform(0.2, 0.9) if rng.random() < 0.2 and gap < 0.35 and not pitch else 0
     small_zeros, descent = rng.random() < 0.3, rng.uniform(0.1, 0.4) * (rng.random() < 0.25)
     x_height, sign_gap = rng.uniform(0.8, 1.2), rng.uniform(0, 0.45)
-    hurry = rng.uniform(0.55, 1) * (rng.random() < 0.45 and gap < 0.3 and not pitch)
+    hurry = rng.uniform(0.55, 1.3) * (rng.random() < 0.45 and gap < 0.3 and not pitch)
     raised_point = rng.uniform(0.1, 0.5) * (rng.random() < 0.2)
     is_sum = any(sign in text[1:] for sign in "+×÷=*)")
 
@@ -117,7 +117,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             height *= x_height
         elif character in _SIGNS:
             height *= rng.uniform(0.7, 1.2)
-            lift += (1 - height) / 2 + rng.gauss(0, 0.08)
+            lift += (1 - height) / 2 + rng.gauss(0, 0.08 if at < len(text) - 1 else 0.2)
         elif character == "." and text[at + 1 : at + 2].isdigit() and raised_point:
             lift += raised_point * rng.uniform(0.7, 1.1)
         elif character in "()/":

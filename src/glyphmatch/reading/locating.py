@@ -145,5 +145,5 @@ def _around_band(window: Crop, band: Darkness) -> Crop:
         middle,
         size / down * HEIGHT / WRITING_HEIGHT,
         window.slope + slope * across / down,
-        coverage=window.coverage * min(float((line**4).sum() / (band**4).sum()), 1),
+        coverage=window.coverage * min(float(np.square(line).sum() / np.square(band).sum()), 1),
     )

@@ -26,7 +26,7 @@ def _stand_ins() -> dict[str, list[tuple[str, float]]]:
         0.2: ("5Ss", "2Zz", "9gq", "6bG", "8B", "0DQ", "1i/", "7T", "4y", "+t", "*×"),
     }
     found: dict[str, list[tuple[str, float]]] = {" ": [("", 0.5)], "'": [("", 0.1)]}
-    found |= {"-": [(".", 0.05)]}
+    found |= {mark: [(".", 0.05)] for mark in "-+=:"}
     found |= {c: [(c.swapcase(), 1.0)] for c in map(chr, range(128)) if c.isalpha()}
     for weight, groups in alike.items():
         for group in groups:
