@@ -90,6 +90,6 @@ def test_other_sizes_need_no_more_compiling(metric, compiled):
 @pytest.mark.parametrize(("metric", "k"), [("l2", 1), ("match", 1), ("l1", LARGE_K)])
 def test_a_t4_compares_bytes_and_the_compiler_says_nothing(metric, k, compiled, capfd):
     kernels = compiled(75, metric, k, highest=3)
+    assert capfd.readouterr() == ("", "")
     assert "_scan_products" not in kernels
     assert has(kernels["_scan_bytes"], "VABSDIFF4")
-    assert capfd.readouterr() == ("", "")
