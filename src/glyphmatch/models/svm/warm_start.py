@@ -28,7 +28,8 @@ def warm_start(
     coefficients, dual_weights = np.zeros(len(members)), np.zeros(rows.shape[1])
 
     def coefficients_at(outputs: Floats) -> Floats:
-        return cost * signs * np.clip((1 - signs * outputs) / width + 0.5, 0, 1)
+        slopes: Floats = np.clip((1 - signs * outputs) / width + 0.5, 0, 1)
+        return cost * signs * slopes
 
     def imbalance(bias: float) -> float:
         return float(coefficients_at(outputs + bias).sum())
@@ -50,7 +51,7 @@ def warm_start(
         hessian, centre = _hessian(rows, curved, cost / width)
         # Levenberg's damping, for columns that these few rows leave blank.
         hessian[np.diag_indices_from(hessian)] += 1 + _DAMPING * np.linalg.norm(gradient)
-        step = np.linalg.solve(hessian, -gradient)
+        step = np.linalg.solve(hessian, -gradient).astype(np.float64)
         kernels.project(rows, members, step, change)
         change -= centre @ step
         length = brentq(slope, 0, 1, rtol=0.05) if slope(0) < 0 < slope(1) else 1.0

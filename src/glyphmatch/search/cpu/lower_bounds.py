@@ -29,7 +29,7 @@ class Folding:
         is_parity = sketch_operation(planes) < planes
         self.size = 32 * round(width * (0.57 if is_parity else 0.35) / 32)
         codes = np.arange(256, dtype=np.uint8)
-        self._codes = np.bitwise_count(codes) & 1 if is_parity else codes
+        self._codes = (np.bitwise_count(codes) & 1).astype(np.uint8) if is_parity else codes
         # Two differences in one place may cancel, so the busiest positions get the quietest.
         sample = references[:: max(1, len(references) // _SAMPLE_ROWS), :width]
         busiest = np.argsort(-(sample != np.roll(sample, len(sample) // 2, 0)).sum(axis=0))

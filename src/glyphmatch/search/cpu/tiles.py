@@ -99,8 +99,8 @@ def _accumulate(
         unequal = builder.xor(reference[0], query[0])
         for left, right in zip(reference[1:], query[1:], strict=True):
             unequal = builder.or_(unequal, builder.xor(left, right))
-        add = vectors.add_narrow_set_bits if is_narrow else vectors.add_set_bits
-        sums = add(builder, sums, unequal)
+        count = vectors.add_narrow_set_bits if is_narrow else vectors.add_set_bits
+        sums = count(builder, sums, unequal)
     builder.store(sums, total)
 
 
@@ -197,8 +197,10 @@ def _emit_distance(
     return builder.zext(distance, I64)
 
 
-def _operands(context: Any, builder: Builder, signature: Any, arguments: Any) -> tuple[Any, ...]:
-    """(operation, references, row, queries, query or panel), with which both intrinsics start."""
+def _operands(
+    context: Any, builder: Builder, signature: Any, arguments: Any
+) -> tuple[int, _RowReader, Value, _RowReader, Value]:
+    """(operation, references, row, queries, query or panel), with which the intrinsics start."""
     kinds = signature.args
     references = _RowReader(context, builder, kinds[1], arguments[1])
     queries = _RowReader(context, builder, kinds[3], arguments[3])
