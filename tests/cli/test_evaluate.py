@@ -150,6 +150,15 @@ def test_testing_on_the_training_images_is_pointed_out(evaluate):
     assert "are the training images" in evaluate(evaluate.files(data, data), "figures=false").out
 
 
+def test_colour_can_be_left_out(evaluate, tmp_path):
+    labels = np.arange(40) % 2
+    reds_and_greens = np.uint8([[200, 0, 0], [0, 102, 0]])[labels, None, None]
+    np.savez(tmp_path / "flat.npz", x=np.tile(reds_and_greens, (1, 4, 4, 1)), y=labels)
+    line = "dataset=file dataset.path=flat.npz model=l2 split=kfold figures=false"
+    assert evaluate(line).json()["accuracy"] == 1
+    assert evaluate(f"{line} dataset.colour=false").json()["accuracy"] == 0.5
+
+
 def test_odd_labels_stay_text(evaluate):
     labels = ["=1+1", "+", 'a,"b"', "$x^$", "中", "two\nlines", "\x1b[2J"]
     train, test = noisy_classes(labels, 3, 1), noisy_classes(labels[::-1], 2, 2)

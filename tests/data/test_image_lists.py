@@ -75,6 +75,9 @@ def test_numbered_labels_and_rows_are_not_taken_for_the_ids_of_images(head):
     data = read_labelled("set")
     assert data.labels.tolist() == [0, 0, 1, 1, 2, 2]
     np.testing.assert_array_equal(data.images, IMAGES)
+    Path("set/labels.csv").write_text("label\n0\n0\n1\n1\n2\n2")
+    with pytest.raises(GlyphmatchError, match="no column that names image files"):
+        read_labelled("set")
 
 
 @pytest.mark.parametrize(

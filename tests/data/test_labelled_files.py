@@ -409,6 +409,18 @@ def test_colour_is_kept_when_asked_for_and_really_there(tmp_path):
     assert_holds(read_labelled(path, colour=True), LETTERS)
 
 
+@pytest.mark.parametrize("widths", [(64, 64), (64, 200)])
+def test_writing_in_colour_is_cut_out_and_keeps_its_inks_apart(widths, tmp_path):
+    for width, pen, left in zip(widths, ((200, 0, 0), (0, 200, 0)), (2, 30), strict=True):
+        paper = Image.new("RGB", (width, 64), (240, 235, 220))
+        paper.paste(pen, (left, left), Image.fromarray(IMAGES[0]))
+        (tmp_path / str(left)).mkdir()
+        paper.save(tmp_path / str(left) / "scan.png")
+    images = read_labelled(tmp_path, colour=True).images
+    np.testing.assert_array_equal(images.max(axis=3), read_labelled(tmp_path).images)
+    assert images.sum(axis=(1, 2)).argmin(axis=1).tolist() == [0, 1]
+
+
 def test_the_test_part_never_stands_in_for_a_training_part_in_another_form(tmp_path):
     path = npz(tmp_path, train_set=IMAGES, train_lab=NUMBERS, x_test=IMAGES, y_test=NUMBERS)
     with pytest.raises(GlyphmatchError, match="but holds train_set"):

@@ -36,7 +36,7 @@ class _Kept:
     searches: SharedSearches = field(default_factory=SharedSearches)
 
     def data(self, config: Config, *, colour: bool) -> Data:
-        colour = colour and isinstance(config.dataset, FileConfig)
+        colour = colour and isinstance(config.dataset, FileConfig) and config.dataset.colour
         source = repr((replace(config.dataset, max_images=None), config.data_dir, colour))
         if source not in self.datasets:
             self.datasets[source] = _load(config.dataset, config.data_dir, colour)
@@ -112,6 +112,10 @@ def _run(config: Config, split: Split) -> Run:
         )
     if split.name == "official" and np.array_equal(split.train.images, split.test.images):
         notes.append("The test images are the training images, so the score means little.")
+    if split.train.images.ndim == 4:
+        notes.append(
+            "Colour counts too; where it says nothing of a class, add dataset.colour=false."
+        )
     if dataset.max_images and split.name == "official":
         notes.append("max_images cuts the test images too; split.train_size leaves them whole.")
     if dataset.name == SAMPLE:

@@ -27,6 +27,7 @@ class FileConfig(DatasetConfig):
     label_column: str | None = None
     pixel_max: float | None = None
     classes: str | None = None
+    colour: bool = True
 
 
 @dataclass

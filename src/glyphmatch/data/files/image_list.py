@@ -132,10 +132,8 @@ def _places_of_images(rows: list[Row], finder: ImageFinder) -> list[tuple[int, i
             if any(path.suffix.lower() in IMAGE_SUFFIXES for path in finder.candidates(cell)):
                 columns[at].setdefault(cell, number)
     # Beside 7.png, the label 7 and the row number 7 look like ids too.
-    named = {at for row in rows for at, cell in enumerate(row.cells) if _is_id_heading(cell)}
-    best = max(columns, key=lambda at: (at in named, len(columns[at]), -at), default=0)
-    return [(number, best, True) for number in columns[best].values()]
-
-
-def _is_id_heading(cell: str) -> bool:
-    return cell.casefold() in ("image", "img") or bool(INDEX_NAME.fullmatch(cell.casefold()))
+    cells = [(at, cell.casefold()) for row in rows for at, cell in enumerate(row.cells)]
+    ids = {at for at, cell in cells if cell in ("image", "img") or INDEX_NAME.fullmatch(cell)}
+    possible = columns.keys() - {at for at, cell in cells if cell in ("label", "class")}
+    best = max(possible, key=lambda at: (at in ids, len(columns[at]), -at), default=None)
+    return [] if best is None else [(number, best, True) for number in columns[best].values()]

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ from glyphmatch.imaging.cutout import cut_out_only_character
 from glyphmatch.imaging.decode import Grey, open_pages, to_grey
 from glyphmatch.imaging.framing import SIDE
 from glyphmatch.imaging.normalise import normalise
-from glyphmatch.imaging.polarity import has_dark_ink
+from glyphmatch.imaging.polarity import has_dark_ink, mostly_dark_ink
 
 _LARGEST_CLEAN_TILE, _LARGEST_KEPT_TILE = 64, 128
 _IMAGES_PER_BLOCK = 1024
+_WHITE = np.ones(3, np.float32)
 
 _log = logging.getLogger(__name__)
 
@@ -51,36 +53,46 @@ def stack_pictures(
 ) -> NDArray[Any]:
     """Small pictures of one size keep their pixels if they are a dataset's, or for their colour.
 
-    Others become grey 28 x 28 cut-outs.
+    Others, and writing on paper, become 28 x 28 cut-outs. With `colour` these show their ink's.
     """
     cut_out, colour = options.get("cut_out", False), options.get("colour", False)
-    may_keep = (is_dataset or colour) and not cut_out
     tiles: list[Image.Image] = []
-    glyphs: list[Grey] = []
-    loses_colour = False
-    for picture in pictures:
-        may_keep &= max(picture.size) <= _LARGEST_KEPT_TILE
-        may_keep &= not tiles or picture.size == tiles[0].size
+    rest = iter(pictures)
+    for picture in rest:
         tiles.append(picture)
-        if not may_keep:
-            loses_colour = loses_colour or (colour and any(map(_is_coloured, tiles)))
-            glyphs += [_glyph(to_grey(tile), cut_out) for tile in tiles]
-            tiles.clear()
-    if loses_colour:
-        _log.warning(
-            "Colour is kept only where all images have one size of up to %d pixels a side.",
-            _LARGEST_KEPT_TILE,
-        )
-    if colour and any(map(_is_coloured, tiles)):
-        return np.stack([np.asarray(_on_white(tile)) for tile in tiles])
-    greys = map(to_grey, tiles)
-    if is_dataset and tiles:
-        return np.stack(list(greys))
-    images = np.stack(glyphs or [_glyph(grey, cut_out) for grey in greys])
+        may_keep = (is_dataset or colour) and not cut_out and picture.size == tiles[0].size
+        if not may_keep or max(picture.size) > _LARGEST_KEPT_TILE:
+            break
+    else:
+        if colour and any(map(_is_coloured, tiles)):
+            kept = np.stack([np.asarray(_on_white(tile)) for tile in tiles])
+            if is_dataset or not mostly_dark_ink(kept.min(axis=3)):
+                return kept
+        elif is_dataset:
+            return np.stack(list(map(to_grey, tiles)))
+    glyphs, tints = [], []
+    for picture in chain(tiles, rest):
+        glyphs.append(_glyph(to_grey(picture), cut_out))
+        tints.append(_tint(picture) if colour else _WHITE)
+    images = np.stack(glyphs)
     for rows in blocks(len(images), _IMAGES_PER_BLOCK):
         block = images[rows]
         block[has_dark_ink(block).numpy() | (block.min(axis=(1, 2)) == 255)] ^= 255
-    return images
+    if not has_colour(np.array(tints)):
+        return images
+    return np.asarray(np.rint(images[..., None] * np.array(tints)[:, None, None]), np.uint8)
+
+
+def _tint(picture: Image.Image) -> NDArray[Any]:
+    """How far the ink is from the paper in each channel, where the furthest is 1."""
+    if Image.getmodebase(picture.mode) == "L":
+        return _WHITE
+    small = _on_white(picture).reduce(-(-max(picture.size) // _LARGEST_KEPT_TILE))
+    pixels = np.asarray(small, np.float32).reshape(-1, 3)
+    contrast = np.abs(pixels - np.median(pixels, axis=0))
+    strength = contrast.max(axis=1)
+    ink = contrast[strength >= strength.max() / 2].mean(axis=0)
+    return ink / ink.max() if ink.any() else _WHITE
 
 
 def _is_coloured(picture: Image.Image) -> bool:
@@ -100,5 +112,5 @@ def _glyph(page: Grey, cut_out: bool) -> Grey:
     if page.shape == (SIDE, SIDE) and pure > 0.5:  # Fashion-MNIST's garments reach the edge.
         return page
     if pure > 0.8 and max(page.shape) <= _LARGEST_CLEAN_TILE:
-        return normalise(page[None])[0]
+        return np.asarray(normalise(page[None])[0])
     return cut_out_only_character(page)
