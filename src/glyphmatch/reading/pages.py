@@ -7,7 +7,6 @@ import numpy as np
 from glyphmatch.imaging.components import Floats
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
-from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
 from glyphmatch.reading.layout.crops import crop
 from glyphmatch.reading.layout.lines import Segment
 from glyphmatch.reading.layout.orientation import upright
@@ -15,6 +14,7 @@ from glyphmatch.reading.layout.region import Box, Region
 from glyphmatch.reading.layout.spacing import spaced_by_boxes
 from glyphmatch.reading.layout.tables import Cell, find_tables
 from glyphmatch.reading.layout.walls import Walls, find_rows, without_squared_paper
+from glyphmatch.reading.line_recogniser import LineRecogniser
 from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Line, Page, Table, enclosing
 from glyphmatch.reading.syntax import Syntax
@@ -72,13 +72,10 @@ def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
 
 
 def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
-    def legibility(regions: list[Region]) -> list[float]:
-        lines = recogniser.read(regions, Syntax(is_one_value=False))
-        return [sum(c.confidence**2 for c in line if c.label.isalnum()) for line in lines]
-
-    # A user's own symbols may well be each other's turned forms.
-    may_turn = not isinstance(recogniser, ClassifierRecogniser)
-    writing, turns = upright(grey, legibility) if may_turn else (Writing.of(grey), 0)
+    if isinstance(recogniser, LineRecogniser):
+        writing, turns = upright(grey, recogniser.model)
+    else:  # A user's own symbols may well be each other's turned forms.
+        writing, turns = Writing.of(grey), 0
     height, width = np.rot90(grey, turns).shape
     return Page(width, height, quarter_turns=turns), without_squared_paper(writing)
 

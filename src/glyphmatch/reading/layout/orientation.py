@@ -1,27 +1,24 @@
 """Which way up a page is, from how legible a few runs of its characters are at each turn."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from glyphmatch.imaging.components import Components
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
+from glyphmatch.reading.decoding import SPACE
 from glyphmatch.reading.layout.crops import crop_marks
 from glyphmatch.reading.layout.lines import find_segments
-from glyphmatch.reading.layout.region import Region
-
-Legibility = Callable[[list[Region]], list[float]]
-"""How many characters each region surely holds."""
+from glyphmatch.reading.model import Frames, ReaderModel
 
 _FEWEST_GLYPHS, _LONGEST_RUN, _MOST_MARKS = 3, 5, 400
 _FIRST_RUNS, _MOST_RUNS = 4, 12
-_SURELY_UPRIGHT = 0.8  # of the sampled characters are legible
+# The first runs settle it if this share is legible, or this many times more than at any turn.
+_SURELY_UPRIGHT, _CLEAR_LEAD = 0.8, 1.5
 # A turn must make this many more characters legible, and this many times as many.
 _LEAST_GAIN, _LEAST_RATIO = 2.0, 1.25
 
 
-def upright(grey: Grey, legibility: Legibility) -> tuple[Writing, int]:
+def upright(grey: Grey, model: ReaderModel) -> tuple[Writing, int]:
     """The writing of the upright page, and the turns of `numpy.rot90` that make it so.
 
     The page stays as it is unless the evidence is clear, so a lone 6 is never a 9.
@@ -31,24 +28,35 @@ def upright(grey: Grey, legibility: Legibility) -> tuple[Writing, int]:
         return writing, 0
 
     def legible(runs: list[Components], turns: int) -> float:
-        images = (np.rot90(crop_marks(writing, run).image, turns).copy() for run in runs)
-        found = legibility([Region.whole(image) for image in images])
-        return float(np.minimum(found, [len(run) for run in runs]).sum())
+        images = [np.rot90(crop_marks(writing, run).image, turns).copy() for run in runs]
+        lines = model.frames(images, model.locate(images)) if runs else []
+        return sum(min(_legibility(line), len(run)) for line, run in zip(lines, runs, strict=True))
 
     across = _runs(writing.marks)
-    first, sampled = across[:_FIRST_RUNS], sum(map(len, across))
+    first = across[:_FIRST_RUNS]
     as_given = legible(first, 0)
     if as_given > _SURELY_UPRIGHT * max(sum(map(len, first)), _FEWEST_GLYPHS * len(first)):
         return writing, 0
     down = [run.transposed() for run in _runs(writing.marks.transposed())]
-    counts = [as_given + legible(across[_FIRST_RUNS:], 0)]
-    counts += [legible(down, 1), legible(across, 2), legible(down, 3)]
+    runs = [across, down, across, down]
+    counts = np.array([as_given, *(legible(runs[k][:_FIRST_RUNS], k) for k in (1, 2, 3))])
+    if counts[0] > _CLEAR_LEAD * counts[1:].max() + _LEAST_GAIN:
+        return writing, 0
+    counts += [legible(runs[k][_FIRST_RUNS:], k) for k in range(4)]
     # More characters may have been sampled one way than the other.
-    counts[1::2] = np.multiply(counts[1::2], min(sampled / max(sum(map(len, down)), 1), 1))
-    turns = int(np.argmax(counts))
+    counts[1::2] *= min(sum(map(len, across)) / max(sum(map(len, down)), 1), 1)
+    turns = int(counts.argmax())
     if counts[turns] < max(counts[0] + _LEAST_GAIN, counts[0] * _LEAST_RATIO):
         return writing, 0
     return Writing.of(np.ascontiguousarray(np.rot90(grey, turns))), turns
+
+
+def _legibility(line: Frames) -> float:
+    """How many characters the line surely holds, from each frame's best class, without decoding."""
+    best = line.probabilities.argmax(axis=1)
+    sureness = line.probabilities.max(axis=1) * (1 - line.illegible)
+    starts = np.flatnonzero(np.diff(best, prepend=-1))
+    return float(np.square(np.maximum.reduceat(sureness, starts))[best[starts] > SPACE].sum())
 
 
 def _runs(marks: Components) -> list[Components]:
