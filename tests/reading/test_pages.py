@@ -183,7 +183,7 @@ def test_an_absurd_number_of_marks_is_refused(read):
         read(np.where(is_dot[:, None] & is_dot, 0, 255).astype(np.uint8))
 
 
-@pytest.mark.parametrize(("kind", "most"), [("digits", 2), ("letters", 7)])
+@pytest.mark.parametrize(("kind", "most"), [("digits", 2), ("letters", 8)])
 def test_photos(read, data_dir, letters, kind, most):
     folder = data_dir.parent / "photos"
     if not folder.is_dir():

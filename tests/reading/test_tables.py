@@ -67,6 +67,12 @@ def test_a_value_that_runs_over_a_rule_stays_whole(tables, clear_digits):
     assert tables(sheet.photo())[0][1] == ["4026", ""]
 
 
+def test_an_unruled_list_is_one_column(tables, clear_digits):
+    rows = [["25"], ["470"], ["38"]]
+    sheet = table_sheet(rows, Ruling(across=False, down=False), digits=clear_digits)
+    assert tables(sheet.photo()) == [rows]
+
+
 def test_a_blank_page_has_no_table(tables):
     assert tables(Sheet(500, 400).photo(shadow=True)) == []
 

@@ -130,7 +130,7 @@ class _Grid:
             ]
             is_ruled = is_ruled_through(grid.rows[r : r + 2], grid.columns, ys[r : r + 2])
             if is_ruled or any(cell.segments for cell in cells):
-                table += _unruled_rows(cells, is_header=not table and shape[0] > 1)
+                table += _unruled_rows(cells, is_ruled, is_header=not table and shape[0] > 1)
         kept = [
             c
             for c in range(shape[1])
@@ -257,7 +257,7 @@ def _clearer_split(split: int, gaps: Floats, is_on_rule: Flags) -> int:
     return best
 
 
-def _unruled_rows(cells: list[Cell], is_header: bool) -> Cells:
+def _unruled_rows(cells: list[Cell], is_ruled: bool, is_header: bool) -> Cells:
     """A ruled row as several, if it holds lines of writing that each run across many cells."""
     most = max(len(cell.segments) for cell in cells)
     if most < (4 if is_header else 2):
@@ -265,7 +265,7 @@ def _unruled_rows(cells: list[Cell], is_header: bool) -> Cells:
     column_of = {segment: c for c, cell in enumerate(cells) for segment in cell.segments}
     lines = join_rows(list(column_of))
     written = len(set(column_of.values()))
-    if most < 5 and sum(len(line) >= max(2, written / 2) for line in lines) < 2:
+    if is_ruled and most < 5 and sum(len(line) >= max(2, written / 2) for line in lines) < 2:
         return [cells]
     table = []
     for line in lines:
