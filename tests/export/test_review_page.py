@@ -81,7 +81,7 @@ def test_evidence_is_shown_and_text_stays_text(review):
     assert tab.locator("s, u, i").count() == 0
     assert tab.inner_text("#place") == "</script><s>.png"
     assert tab.locator("#characters figcaption").all_inner_texts() == ["<u>7", "<u>8"] * 3
-    assert "<i> 25%" in tab.inner_text("#characters")
+    assert "or <i> (25%)" in tab.inner_text("#characters")
     assert "<s>.jpg is damaged." in tab.inner_text("#list")
     keys(tab, "-6", "Enter")
     assert [(row["text"], row["confidence"]) for row in saved(tab)] == [("-6", "1")]

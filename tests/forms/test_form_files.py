@@ -7,7 +7,7 @@ from PIL import Image
 
 from glyphmatch import GlyphmatchError
 from glyphmatch.cli.main import main
-from glyphmatch.reading.layout.forms.fields import read_definition
+from glyphmatch.reading.layout.forms.fields import Field, read_definition
 from glyphmatch.reading.layout.forms.form import Form
 
 BOX = "box: [10, 10, 90, 40]"
@@ -89,3 +89,9 @@ def test_a_draft_has_the_boxes_combs_ticks_and_lines(tmp_path, monkeypatch, caps
     (tmp_path / "out/form.yaml").write_text(edited)
     assert main(["form", "a: b.pdf", "-o", "out/form.yaml"]) == 1
     assert (tmp_path / "out/form.yaml").read_text() == edited
+
+
+def test_a_range_understands_thousands_separators():
+    field = Field("sum", (0, 0, 9, 9), type="number", min=1000, max=5000)
+    assert all(map(field.accepts, ["1,234.50", "1.234,50", "1,500", "1500", "4999,5"]))
+    assert not any(map(field.accepts, ["15,00", "5,000.01", "-1,500", "1,2,3", "1e3", "."]))

@@ -144,3 +144,39 @@ def test_cells_are_found_again_unless_the_table_has_other_rows(model):
         assert glyphmatch.read(correction.image.image, model, field=True).text == correction.text
     found = CorrectedFile(write_rows(header, *rows[:2]), model)
     assert (found.corrections, len(found.left_out)) == ([], 2)
+
+
+def test_sorted_rows_are_not_paired_with_the_wrong_pages(model):
+    first, *rest = map(Image.open, write_fields("42", "35", "64"))
+    first.save("all.tif", save_all=True, append_images=rest)
+
+    def found(*texts):
+        rows = (["all.tif", text] for text in texts)
+        return CorrectedFile(write_rows(["file", "text"], *rows), model)
+
+    assert [c.text for c in found("42", "64", "64").corrections] == ["42", "64", "64"]
+    in_order_of_size = found("35", "42", "64")
+    assert not in_order_of_size.corrections
+    assert "order of its pages" in in_order_of_size.left_out[0]
+
+
+@pytest.mark.parametrize(
+    ("corrected", "parts"),
+    [
+        ("47 358", ["47", "358"]),
+        ("4235", ["42", "35"]),
+        ("35", ["", "35"]),
+        ("42 7 35", ["42", "7 35"]),
+        ("4-5", []),
+    ],
+)
+def test_a_line_that_was_read_in_pieces_is_learnt_in_pieces(model, corrected, parts):
+    picture = Image.new("L", (900, 200), 255)
+    for left, text in ((40, "42"), (760, "35")):
+        ImageDraw.Draw(picture).text((left, 70), text, font_size=40)
+    picture.save("page.png")
+    rows = ["file", "page", "line", "text"], ["page.png", 1, 1, corrected]
+    found = CorrectedFile(write_rows(*rows), model)
+    assert [c.text for c in found.corrections] == parts
+    assert [c.image.box[0] > 450 for c in found.corrections] == [False, True][: len(parts)]
+    assert len(found.left_out) == (not parts)

@@ -32,13 +32,13 @@ def _parser() -> argparse.ArgumentParser:
     layouts = parser.add_argument_group("what the images show (default: lines of writing)")
     add = layouts.add_mutually_exclusive_group().add_argument
     add("--field", action="store_true", help="each is one cropped value")
-    add("--table", action="store_true", help="ruled tables, which are printed as CSV")
+    add("--table", action="store_true", help="tables, which are printed as CSV")
     add("--form", type=_path, metavar="FILE.yaml", help="copies of a form; see `glyphmatch form`")
 
     add = parser.add_argument_group("what the values look like").add_argument
     add("--type", help="integer, number, date, time or capitals")
     add("--pattern", metavar="REGEX", help="a regular expression, such as '[A-D]{10}'")
-    add("--charset", metavar="CHARACTERS", help="answer only with these, such as 01 or ABCD")
+    add("--charset", metavar="CHARACTERS", help="the characters to expect, such as 01 or ABCD")
 
     add = parser.add_argument_group("output").add_argument
     add(

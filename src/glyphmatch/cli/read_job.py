@@ -120,7 +120,7 @@ class ReadJob:
         if page.problem:
             self._fail(f"{scan.name} gives no values: {page.problem}.")
         elif self.options.table and not page.tables:
-            self._fail(f"{scan.name} gives no values: no ruled table was found.")
+            self._fail(f"{scan.name} gives no values: no table was found.")
         if self.review and scan.grey is not None:
             self.review.add(page, scan.grey)
 

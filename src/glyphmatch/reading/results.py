@@ -61,6 +61,8 @@ class Line(Sequence[Character]):
     box: Box
     region: Region | None = field(default=None, repr=False, compare=False)
     """What the recogniser was given, which is also what it learns a correction from."""
+    pieces: Sequence["Line"] = field(default=(), repr=False, compare=False)
+    """If it was read from several regions instead: the line of each that has words."""
 
     @classmethod
     def joined(cls, lines: Sequence[Self]) -> Self:
@@ -73,7 +75,7 @@ class Line(Sequence[Character]):
             first, *rest = word.characters
             words.append(Word([replace(first, space_before=bool(words)), *rest], word.confidence))
         confidence = prod(line.confidence for line in lines)
-        return cls(words, confidence, enclosing(line.box for line in written))
+        return cls(words, confidence, enclosing(line.box for line in written), pieces=written)
 
     @property
     def text(self) -> str:

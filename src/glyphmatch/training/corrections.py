@@ -5,10 +5,11 @@ spreadsheet may have changed the cell's text.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import cycle, groupby
+from difflib import SequenceMatcher
+from itertools import accumulate, cycle, groupby, pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,8 @@ from glyphmatch.reading.results import Line, Page
 from glyphmatch.training import spreadsheet_changes as changes
 
 Row = dict[str, str]
+
+_SORTED_GAIN = 1.5
 
 
 class Correction(NamedTuple):
@@ -100,6 +103,8 @@ class CorrectedFile:
         if not self._places:
             if len(fresh) not in (1, len(rows)):
                 raise GlyphmatchError(f"it has {len(fresh):,} pages but {len(rows):,} rows.")
+            if _is_reordered([row["text"] for row in rows], [page.text for page in pages]):
+                raise GlyphmatchError("its rows are no longer in the order of its pages.")
             yield from zip(rows, cycle(fresh))
             return
         by_place = {self._place(row): row for row in fresh}
@@ -128,15 +133,18 @@ class CorrectedFile:
                 continue
             name = self._name(row) + f", {column}" * (column != "text")
             try:
-                if isinstance(value, Line) and value.region:
+                if isinstance(value, Line) and (value.region or value.pieces):
                     text = self._text(
                         saved, value, field, exact.get(column), exact.get(column + UNCHECKED)
                     )
                     # Cells that are rightly empty teach little, and outnumber the rest.
                     if text or value.words or not self._places:
-                        self.corrections.append(Correction(name, value.region, text))
+                        self.corrections += [
+                            Correction(name, piece.region, part)
+                            for piece, part in _divided(text, value)
+                        ]
                 elif saved:
-                    raise GlyphmatchError(f"no single line of writing was found for {saved!r}.")
+                    raise GlyphmatchError(f"no writing was found for {saved!r}.")
             except GlyphmatchError as error:
                 self.left_out.append(f"{name}: {error}")
 
@@ -169,6 +177,28 @@ class CorrectedFile:
                 return labels
             return text.upper() if labels.isupper() else text
         return text
+
+
+def _is_reordered(saved: list[str], read: list[str]) -> bool:
+    """Whether the texts agree with the pages far better in another order, as after sorting."""
+    in_place = sum(text == reading for text, reading in zip(saved, read, strict=False))
+    in_any_order = (Counter(saved) & Counter(read)).total()
+    return in_any_order > max(_SORTED_GAIN * in_place, in_place + 1)
+
+
+def _divided(text: str, value: Line) -> list[tuple[Line, str]]:
+    """Each piece that a value was read in, with its part of the corrected text."""
+    pieces = value.pieces or [value]
+    read = " ".join(piece.text for piece in pieces)
+    edits = SequenceMatcher(None, read, text, autojunk=False).get_opcodes()
+    cuts = []
+    for end in accumulate(len(piece.text) + 1 for piece in pieces[:-1]):
+        edit, start, _, saved_start, _ = next(e for e in edits if e[1] < end <= e[2])
+        if edit == "replace":
+            raise GlyphmatchError(f"{text!r} cannot be divided among the pieces of {read!r}.")
+        cuts.append(saved_start + (end - start) * (edit == "equal"))
+    parts = (text[start:stop].strip() for start, stop in pairwise([0, *cuts, len(text)]))
+    return list(zip(pieces, parts, strict=True))
 
 
 def _unread_fields(greys: list[Grey]) -> list[Page]:

@@ -44,7 +44,7 @@ def located_rows(pages: list[Page]) -> Iterator[Row]:
         yield from value_rows(pages)
         return
     width = max(widths)
-    yield ["file", "page", "table", "row", *map(column_name, range(1, width + 1))]
+    yield ["file", "page", "table", "row", *(f"column_{n}" for n in range(1, width + 1))]
     for page in pages:
         for table_number, table in enumerate(page.tables, 1):
             for number, row in enumerate(table.rows, 1):
@@ -56,10 +56,6 @@ def located_rows(pages: list[Page]) -> Iterator[Row]:
                     *row,
                     *[""] * (width - len(row)),
                 ]
-
-
-def column_name(number: int) -> str:
-    return f"column_{number}"
 
 
 def rounded(confidence: float) -> float:

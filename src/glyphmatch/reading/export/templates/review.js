@@ -119,7 +119,7 @@ function showEvidence(value) {
   });
   const cards = value.characters.map((character) => {
     const others = character.others.filter(([, share]) => share > 0);
-    const shares = others.map(([label, share]) => `, ${label} ${percent(share)}`).join("");
+    const shares = others.map(([label, share]) => `, or ${label} (${percent(share)})`).join("");
     const examples = character.examples.map((number) => {
       const [src, label] = data.examples[number];
       const image = create("img", { src, alt: `Stored example ${number}` });

@@ -1,10 +1,10 @@
 """The fields of a form, as its YAML file describes them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from math import isfinite
+from math import inf, isfinite
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +73,16 @@ class Field:
             return False
         if self.min is None and self.max is None:
             return True
-        try:
-            number = float(text.replace(",", "."))
-        except ValueError:
-            return False
-        return (self.min is None or number >= self.min) and (self.max is None or number <= self.max)
+        low, high = -inf if self.min is None else self.min, inf if self.max is None else self.max
+        return any(low <= number <= high for number in _numbers(text))
+
+
+def _numbers(text: str) -> Iterator[float]:
+    """What the text may mean: in 1,500 the comma could part decimals or thousands."""
+    for decimal, thousands in (".,", ",."):
+        whole = rf"[1-9]\d{{0,2}}([{thousands}]\d{{3}})+|\d*"
+        if re.fullmatch(rf"[-+]?(?=.*\d)({whole})([{decimal}]\d*)?", text):
+            yield float(text.replace(thousands, "").replace(decimal, "."))
 
 
 def _cases(choice: str) -> set[str]:
