@@ -36,7 +36,7 @@ def word(rng: Random) -> str:
 
 
 def figures(rng: Random, count: int) -> str:
-    text = rng.choices(digits, (10, 14, 11, 9, 10, 10, 9, 10, 11, 10), k=count)
+    text = rng.choices(digits, (10, 13, 11, 9, 10, 10, 9, 13, 11, 11), k=count)
     if count > 1 and rng.random() < 0.14:
         zeros = rng.randint(1, min(3, count - 1))
         text[-zeros:] = "0" * zeros
@@ -45,7 +45,7 @@ def figures(rng: Random, count: int) -> str:
 
 def number(rng: Random) -> str:
     roll = rng.random()
-    if roll < 0.45:
+    if roll < 0.52:
         text = figures(rng, rng.choice((2, 2, 2, 3, 3, 3, 4, 4, 5, 6)))
     else:
         whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.94 else "0"
@@ -121,6 +121,7 @@ def code(rng: Random) -> str:
             rng.choice((str, str.upper))(f"{word(rng)[:4]}@{word(rng)[:4]}.{word(rng)[:3]}"),
             " ".join(figures(rng, rng.randint(1, 3)) for _ in range(3)),
             figures(rng, rng.randint(7, 10)),
+            figures(rng, rng.randint(5, 8)),
             figures(rng, 3) + "-" + figures(rng, 4),
             figures(rng, rng.randint(1, 3)) + rng.choice(("kg", "cm", "m", "%", "A", "h")),
             letters(rng.randint(2, 7)),

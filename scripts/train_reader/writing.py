@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from strokes import Points
 
 _DIGIT_SOURCES = {
-    "mnist": 26, "swiss": 16, "pendigits": 18, "sd19": 3, "bhmsds": 3, "allographs": 29,
+    "mnist": 33, "swiss": 13, "pendigits": 16, "sd19": 3, "bhmsds": 3, "allographs": 27,
     "handwriting fonts": 5,
 }  # fmt: skip
 _LETTER_SOURCES = {"sd19": 30, "emnist": 22, "allographs": 30, "handwriting fonts": 18}
@@ -46,13 +46,13 @@ class Hands:
 
     def handwriting(self, text: str, rng: Random) -> list[Points]:
         favourites = {}
-        shapes = []
+        shapes, inconstancy = [], rng.choice((0.1, 0.2, 0.6))
         for character in text:
             weights = _DIGIT_SOURCES if character.isdigit() else _LETTER_SOURCES
             if character.isdigit() not in favourites:
                 favourites[character.isdigit()] = self._writer(weights, rng)
             source, writer = favourites[character.isdigit()]
-            if rng.random() < 0.2 or not character.isalnum():
+            if rng.random() < inconstancy or not character.isalnum():
                 source, writer = self._writer(weights, rng)
             samples = writer.get(character) or self.pooled[source].get(character)
             shapes.append(rng.choice(samples or self.pooled["allographs"][character]))
@@ -121,7 +121,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         elif character == "." and text[at + 1 : at + 2].isdigit() and raised_point:
             lift += raised_point * rng.uniform(0.7, 1.1)
         elif character in "()/":
-            height *= rng.uniform(0.9, 1.35)
+            height *= rng.uniform(0.98, 1.35)
             lift += (1 - height) / 2
         is_hurried = hurry and character == "0" and "00" in text[max(at - 1, 0) : at + 2]
         if is_hurried and at:

@@ -117,8 +117,11 @@ class Syntax:
         return text.rstrip(" ." if self.type in ("integer", "number") else " ")
 
     def meaning(self, text: str) -> str:
-        """Readings of one meaning do not compete: in a steered value, a comma equals a point."""
-        return text.replace(",", ".") if self.type or self.pattern else text
+        """Readings of one meaning do not compete.
+
+        In a steered value a comma equals a point, and a closing flourish ("250.-") means nothing.
+        """
+        return text.replace(",", ".").rstrip(".-=") or text if self.type or self.pattern else text
 
 
 FREE = Syntax()
