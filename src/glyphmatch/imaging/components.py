@@ -162,7 +162,7 @@ class Components:
         count, label_image = int(groups.max()) + 1, self.label_image.copy()
         order = np.argsort(-self.area, kind="stable")
         whole = self[order[np.unique(groups[order], return_index=True)[1]]]
-        for number in np.flatnonzero(whole.label[groups] != self.label):
+        for number in np.flatnonzero(whole.label[groups] != self.label).tolist():
             label_image[self.window(number)][self.mask(number)] = whole.label[groups[number]]
         right, bottom = highest(groups, self.right, count), highest(groups, self.bottom, count)
         return replace(

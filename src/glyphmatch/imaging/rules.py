@@ -87,7 +87,8 @@ def estimate_skew(ink: Grey) -> float:
         profiles = (np.bincount((a - a.min()).astype(np.intp)) for a in (turned.real, turned.imag))
         return sum(float(np.square(np.diff(profile)).sum()) for profile in profiles)
 
-    return max(sorted(np.arange(-MOST_SKEW, MOST_SKEW + 1.0).tolist(), key=abs), key=sharpness)
+    angles: list[float] = np.arange(-MOST_SKEW, MOST_SKEW + 1.0).tolist()
+    return max(sorted(angles, key=abs), key=sharpness)
 
 
 def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], list[Rule]]:
@@ -186,7 +187,8 @@ def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
     smooth = cv2.GaussianBlur(runs, (3, 7), sigmaX=0.8, sigmaY=1.3)
     crest = (smooth >= cv2.dilate(smooth, rectangle(1, 5))) & (runs >= _FAINTEST + noise / 4)
     ys, xs = np.divmod(np.flatnonzero(crest), crest.shape[1])
-    labels = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))[1][ys, xs]
+    _, label_image = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))
+    labels = label_image[ys, xs].astype(np.intp)
     # Most runs are short and faint: the grain of the paper.
     lengths, strongest = np.bincount(labels), highest(labels, runs[ys, xs], len(labels) + 1)
     is_likely = (lengths[labels] >= 3 * least) | (strongest[labels] > 3 * _FAINTEST + noise / 2)

@@ -89,7 +89,7 @@ class Writing:
         ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
         if horizontal or vertical:
             marks = Components.of(ink, grain, stroke + 2)
-        free = compress(horizontal, ~crossings(horizontal, vertical).any(axis=1))
+        free = compress(horizontal, crossings(horizontal, vertical).sum(axis=1) == 0)
         if strikes := [rule for rule in free if strikes_out(rule, marks)]:
             horizontal = [rule for rule in horizontal if rule not in strikes]
             ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)

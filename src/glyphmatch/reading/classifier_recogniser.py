@@ -60,7 +60,9 @@ class ClassifierRecogniser:
 
     def _cut(self, regions: Sequence[Region], charset: Collection[str] | None) -> list[_Cutting]:
         """The model is asked once, about every way of cutting every region."""
-        answer = self._answers(charset)
+        answer = self._answers(
+            charset if charset is None or isinstance(charset, str) else tuple(charset)
+        )
         found = [find_lattice(region, symbols=answer.knows_symbols) for region in regions]
         glyphs = [glyph for lattice, _ in found if lattice for glyph in lattice.candidates]
         images = np.array([glyph.image for glyph in glyphs])

@@ -75,7 +75,9 @@ class Crop:
         matrix = np.array([[1, 0, round(x)], [lean, 1, y if lean else round(y)]], np.float32)
         flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
         dark = darkness(resized, WRITING_HEIGHT)
-        return stretched(cv2.warpAffine(dark, matrix, (width, HEIGHT), flags=flags))
+        return stretched(
+            np.asarray(cv2.warpAffine(dark, matrix, (width, HEIGHT), flags=flags), np.float32)
+        )
 
 
 def locate(greys: Sequence[Grey], locator: Locator) -> list[Crop]:

@@ -15,7 +15,7 @@ TYPES = {
     "date": rf"({_DAY}[-/.]{_MONTH}|{_MONTH}[-/.]{_DAY})([-/.]{_YEAR})?"
     rf"|{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}|\d{{6}}|\d{{8}}",
     "time": r"([01]?\d|2[0-4])([:.h]?[0-5]\d)([:.][0-5]\d)?",
-    "capitals": r"[A-Z]+((\.? |[-'.])[A-Z]+)*\.?",
+    "capitals": r"\p{Lu}+((\.? | ?& ?|[-'.])\p{Lu}+)*\.?",
 }
 
 
@@ -27,7 +27,6 @@ def _stand_ins() -> dict[str, list[tuple[str, float]]]:
     }
     found: dict[str, list[tuple[str, float]]] = {" ": [("", 0.5)], "'": [("", 0.1)]}
     found |= {mark: [(".", 0.05)] for mark in "-+=:"}
-    found |= {c: [(c.swapcase(), 1.0)] for c in map(chr, range(128)) if c.isalpha()}
     for weight, groups in alike.items():
         for group in groups:
             for character in group:
@@ -107,7 +106,11 @@ class Syntax:
     def _following(self, text: str, character: str) -> tuple[str, float]:
         if character == " " and text[-1:] in ("", " "):
             return "", 1.0
-        for written, weight in [(character, 1.0), *_STAND_INS.get(character, [])]:
+        for written, weight in [
+            (character, 1.0),
+            (character.swapcase(), 1.0),
+            *_STAND_INS.get(character, []),
+        ]:
             if all(e.fullmatch(text + written, partial=True) for e in self._expressions):
                 return written, weight
         return "", 0.0

@@ -43,8 +43,9 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     # OpenCV counts from the centre of a pixel, and boxes from its corner.
     shift = turn @ (low + 0.5) - 0.5 - (left, top)
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if angle else cv2.INTER_NEAREST)
-    ink, own = (
+    level_ink, level_own = (
         cv2.warpAffine(layer, np.column_stack([turn, shift]), (width, height), flags=flags)
         for layer in (ink, own)
     )
-    return Region(~ink, writing.to_picture @ to_level, cv2.compare(own, 127, cv2.CMP_GT))
+    mask = cv2.threshold(level_own, 127, 255, cv2.THRESH_BINARY)[1]
+    return Region(cv2.bitwise_not(level_ink), writing.to_picture @ to_level, mask)

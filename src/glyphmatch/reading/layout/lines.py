@@ -121,7 +121,8 @@ class _Pairs:
 
     def _gaps(self, one: Indices, other: Indices) -> Indices:
         left, right = self.marks.left, self.marks.right
-        return np.maximum(left[one] - right[other], left[other] - right[one])
+        gaps: Indices = np.maximum(left[one] - right[other], left[other] - right[one])
+        return gaps
 
     def _chained(self) -> Indices:
         """Runs of glyphs of like size, each beside the next."""

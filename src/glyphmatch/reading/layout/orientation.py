@@ -5,10 +5,10 @@ import numpy as np
 from glyphmatch.imaging.components import Components
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
-from glyphmatch.reading.decoding import SPACE
 from glyphmatch.reading.layout.crops import crop_marks
 from glyphmatch.reading.layout.lines import find_segments
 from glyphmatch.reading.model import Frames, ReaderModel
+from glyphmatch.reading.network import SPACE
 
 _FEWEST_GLYPHS, _LONGEST_RUN, _MOST_MARKS = 3, 5, 400
 _FIRST_RUNS, _MOST_RUNS = 4, 12

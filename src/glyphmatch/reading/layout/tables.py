@@ -119,7 +119,7 @@ class _Grid:
             faint = faint[np.min(np.abs(grid._to_borders(faint)), axis=0) > height / 3]
             contents = grid._contents(faint, height) | contents
 
-        table = []
+        table: list[list[Cell]] = []
         for r in range(shape[0]):
             cells = [
                 Cell(
@@ -214,7 +214,8 @@ class _Grid:
 
     def _bridges(self, marks: Components, height: float) -> dict[int, tuple[float, bool]]:
         """Where to cut marks in which the writing of two cells touches."""
-        cuts, sizes = {}, (marks.height, marks.width)
+        cuts: dict[int, tuple[float, bool]] = {}
+        sizes = marks.height, marks.width
         for vertical, offsets in enumerate(self._to_borders(marks)):
             is_bridge = sizes[vertical] / 2 - abs(offsets) > 0.55 * height
             is_bridge &= sizes[vertical] > 1.7 * height
