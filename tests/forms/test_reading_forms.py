@@ -99,6 +99,20 @@ def test_two_rows_in_one_box_are_read_in_order(tmp_path, recogniser):
     assert texts(form.read(page, recogniser)) == {"notes": "4725 386"}
 
 
+@pytest.mark.parametrize("shade", [30, 255])
+def test_a_field_under_a_sticker_is_not_surely_empty(form, recogniser, shade):
+    page = filled_form({"grade": "B"})
+    page[408:502, 888:982] = shade
+    fields = form.read(page, recogniser).fields
+    assert [name for name, value in fields.items() if value.is_doubtful] == ["grade"]
+
+
+def test_a_sheet_beside_part_of_another_is_read(form, recogniser):
+    other = filled_form(OTHER_ANSWERS)
+    other[:500] = 255
+    assert texts(form.read(np.hstack([filled_form(), other]), recogniser)) == FILLED
+
+
 def _covered(page):
     page[:, 560:] = 255
     return page
@@ -114,6 +128,7 @@ def _covered(page):
         (lambda: filled_form()[260:], "cut off"),
         (lambda: filled_form()[:, :800], "cut off"),
         (lambda: _covered(filled_form()), "cut off"),
+        (lambda: np.hstack([filled_form(), filled_form(OTHER_ANSWERS)]), "several copies"),
         (lambda: np.full((900, 700), 250, np.uint8), "blank page"),
     ],
 )

@@ -52,6 +52,8 @@ def test_what_a_spreadsheet_rewrites_is_noticed(written, saved):
         ("21812020", "2/8/2020"),
         ("1", "7"),
         ("B0B", "BOB"),
+        ("7", "07"),
+        ("7,50", "7,500"),
     ],
 )
 def test_a_true_correction_is_not_taken_for_a_rewrite(read, corrected):

@@ -19,6 +19,8 @@ _DATE_OR_TIME = re.compile(
     rf"|\d\d?(-|\. ){_MONTH}([- ]\d\d(\d\d)?)?|{_MONTH}[- ]\d\d"
 )
 _ALWAYS_REWRITTEN = re.compile(r"0\d+")
+# Spreadsheets drop such zeros and never add them, so a person typed them.
+_PADDED = re.compile(r"[-+]?(0\d+([.,]\d+)?|\d*[.,]\d*0)")
 _LEAST_SHARE = 0.02
 
 
@@ -30,6 +32,8 @@ def is_untouched(texts: Iterable[str]) -> bool:
 def could_become(original: str, saved: str) -> bool:
     if original == saved:
         return True
+    if _PADDED.fullmatch(saved):
+        return False
     if _NUMBER.fullmatch(original) and (_NUMBER.fullmatch(saved) or _SCIENTIFIC.fullmatch(saved)):
         shown = len(re.sub(r"\D", "", saved.partition("E")[0])) if "E" in saved else 15
         tolerance = 10.0 ** (1 - shown)

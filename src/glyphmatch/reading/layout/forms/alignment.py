@@ -4,6 +4,7 @@ Matched keypoints give a homography at any turn and scale. Corners of the templa
 tracked in the warped scan, which follows curved paper and shows whether it is the same form.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil
@@ -26,6 +27,7 @@ _LANDMARKS, _PATCH = 1000, 10
 _SAME_PATCH = 0.55  # normalised cross-correlation
 _BUMP_SPACING, _BUMP_WIDTH, _STIFFNESS = 100, 120, 0.02
 _FAINT_PAGE = 35  # of 255
+_MOST_FOR_TWO = 0.6  # of the scan's area
 
 
 class Thumbnail:
@@ -124,6 +126,18 @@ class Alignment:
         offsets = self.template.landmarks[is_print] - (outline * self.template.scale)[:, None]
         nearest = np.linalg.norm(offsets, axis=2).argsort(axis=1)[:, :6]
         return bool(self.evidence[1][is_print][nearest].mean(axis=1).max() < 0.8)
+
+    def rest(self) -> Thumbnail | None:
+        """The scan without this page, if there is room beside it for another."""
+        height, width = self.template.grey.shape
+        corners = self.locate(np.array([(0, 0), (width, 0), (width, height), (0, height)]))
+        if cv2.contourArea(corners.astype(np.float32)) > _MOST_FOR_TWO * self.scan.grey.size:
+            return None
+        rest = copy(self.scan)
+        outline = (corners * self.scan.scale).astype(np.int32)
+        rest.ink = cv2.fillConvexPoly(self.scan.ink.copy(), outline, (0,))
+        vars(rest).pop("keypoints", None)
+        return rest
 
     def upright_box(self, box: Box) -> Box:
         """Where a box of the template lies on the scan, once that has been turned upright."""

@@ -77,8 +77,11 @@ class Form:
         if alignment is None:
             return replace(page, problem="not this form")
         windows = self._windows[number - 1]
-        if not all(alignment.shows(window.field.box) for window in windows):
+        if not _shows_all(alignment, windows):
             return replace(page, problem="cut off")
+        other = (rest := alignment.rest()) and alignment.template.align(rest)
+        if windows and other and other.agreement > _SAME_FORM and _shows_all(other, windows):
+            return replace(page, problem="several copies")
         turns = alignment.quarter_turns
         height, width = np.rot90(grey, turns).shape
         fields = read_values(windows, alignment, recogniser, charset)
@@ -90,6 +93,10 @@ class Form:
         alignments = enumerate((reference.align(scan) for reference in self._references), 1)
         matches = [(n, found) for n, found in alignments if found and found.agreement > _SAME_FORM]
         return max(matches, key=lambda match: match[1].support) if matches else (0, None)
+
+
+def _shows_all(alignment: Alignment, windows: list[Window]) -> bool:
+    return all(alignment.shows(window.field.box) for window in windows)
 
 
 def read_template(path: Path) -> list[Grey]:

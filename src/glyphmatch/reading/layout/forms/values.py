@@ -22,6 +22,7 @@ from glyphmatch.reading.syntax import Syntax
 # These confidences only rank values for review: no model stands behind them.
 _CLEAR, _UNCLEAR, _AGAINST_RULES = 0.99, 0.5, 0.2
 _FAINTEST_WRITING = 14  # of 255
+_LEAST_PRINT = 0.3
 _SPECK, _SMALLEST_TICK, _PLAIN_TICK = 0.1, 0.2, 0.35  # across, in heights of the box
 
 
@@ -34,8 +35,9 @@ def read_values(
     views = [window.look(alignment) for window in windows]
     values: dict[str, Line] = {}
     batches: dict[Syntax, list[tuple[Window, Strip]]] = {}
-    for view, writing, unclear in zip(views, *writing_in(views), strict=True):
-        window, field = view.window, view.window.field
+    looks = zip(views, *writing_in(views), _are_covered(views), strict=True)
+    for view, writing, may_be_print, is_covered in looks:
+        window, field, unclear = view.window, view.window.field, may_be_print or is_covered
         box = alignment.upright_box(field.box)
         values[field.name] = Line([], _UNCLEAR if unclear else _CLEAR, box)
         if field.is_tick:
@@ -52,6 +54,16 @@ def read_values(
             line = _checked(strip.spaced(line), window.field, strip)
             values[window.field.name] = _placed(line, window, strip, alignment)
     return values
+
+
+def _are_covered(views: list[View]) -> list[bool]:
+    """Whether a field has lost the print that the others keep, as under a sticker or a thumb."""
+    fixed = [view.window.fixed for view in views]
+    shares = [
+        (view.found(marks) + 1) / (cv2.countNonZero(marks) + 1)
+        for view, marks in zip(views, fixed, strict=True)
+    ]
+    return [bool(share < _LEAST_PRINT * np.median(shares)) for share in shares]
 
 
 def _extent(writing: Grey) -> float:
