@@ -106,6 +106,11 @@ def test_comma_and_point_do_not_compete_in_a_number():
     assert decoded(view)[1] < 0.6
 
 
+def test_a_closing_flourish_is_no_doubt_but_a_closing_dash_is():
+    assert decoded(look("2", "5", {".": 0.5}), pattern="[0-9.-]+")[1] > 0.99
+    assert decoded(look("2", "5", {"-": 0.5}), pattern="[0-9.-]+")[1] < 0.6
+
+
 def test_unexplained_ink_and_disagreeing_views_lower_the_confidence():
     assert decoded(look("4", "2", illegible=0.7))[1] < 0.5
     assert decode([look("4", "2"), look("4", "7")], ALPHABET, FREE).confidence < 0.6

@@ -35,6 +35,7 @@ def _stand_ins() -> dict[str, list[tuple[str, float]]]:
 
 
 _STAND_INS = _stand_ins()
+_FLOURISH = regex.compile(r"(?<=\d)[.=][-.=]*$")
 
 
 @dataclass(frozen=True)
@@ -122,9 +123,10 @@ class Syntax:
     def meaning(self, text: str) -> str:
         """Readings of one meaning do not compete.
 
-        In a steered value a comma equals a point, and a closing flourish ("250.-") means nothing.
+        In a steered value a comma equals a point, and a flourish that closes an amount means
+        nothing: "250.", "250.-" or "250=". A bare dash may be a sign or a grade, so it counts.
         """
-        return text.replace(",", ".").rstrip(".-=") or text if self.type or self.pattern else text
+        return _FLOURISH.sub("", text.replace(",", ".")) if self.type or self.pattern else text
 
 
 FREE = Syntax()
