@@ -79,3 +79,12 @@ def test_a_model_keeps_its_kind(capsys):
     assert train("data.npz --add-to classifier --model reader") == 1
     assert train("data.npz --add-to model --model l2") == 1
     assert capsys.readouterr().err.count("cannot change its kind") == 2
+
+
+def test_a_classifier_refuses_the_corrected_lines_of_a_page(capsys):
+    assert train("work/cells/042.png --text 042 --model l2 -o model") == 0
+    before = Path("model").read_bytes()
+    Path("work/lines.csv").write_text("file,page,line,text\ncells/735.png,1,1,735\n")
+    assert train("work/lines.csv --add-to model") == 1
+    assert "Only a reader" in capsys.readouterr().err
+    assert Path("model").read_bytes() == before

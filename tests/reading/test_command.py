@@ -140,7 +140,10 @@ def test_a_page_that_fails_costs_no_other(run, numbers, stub_reader, monkeypatch
     assert "numbers.tif, page 71" in err
 
 
-def test_ctrl_c_leaves_whole_files(run, numbers, stub_reader, monkeypatch):
+def test_ctrl_c_leaves_whole_files(run, numbers, stub_reader, monkeypatch, request):
+    # A shell starts background jobs with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     read_pages = Reader.read_pages
 
     def interrupted(self, greys):

@@ -89,7 +89,14 @@ def test_look_alikes_are_settled_by_the_syntax(written, options, text):
 
 
 @pytest.mark.parametrize(
-    ("written", "type"), [("45/13/20", "date"), ("27:61", "time"), ("N/A", "number")]
+    ("written", "type"),
+    [
+        ("45/13/20", "date"),
+        ("27:61", "time"),
+        ("N/A", "number"),
+        ("3/2/26", "number"),
+        ("08:30", "number"),
+    ],
 )
 def test_what_does_not_fit_is_read_freely_and_doubted(written, type):
     text, confidence = decoded(look(*written), type=type)

@@ -157,9 +157,11 @@ def test_the_latest_correction_of_an_image_wins(field):
 def test_a_text_that_cannot_be_aligned_is_left_out(field):
     model, blank = ReaderModel.default(), np.full((50, 150), 240, np.uint8)
     images = [field("12"), field("34"), field("73920586"), blank]
-    assert model.learn(images, ["12", "1234567890", "7", "250"]) == [1, 2, 3]
+    assert model.learn(images, ["12", "1234567890", "7", "1"]) == [1, 2, 3]
     with pytest.raises(GlyphmatchError, match="4 images but 1 texts"):
         model.learn(images, ["12"])
+    with pytest.raises(GlyphmatchError, match="not nan"):
+        model.learn([blank], [np.nan])
 
 
 def test_fine_tuning_learns_a_new_shape_and_keeps_print(field, tmp_path, monkeypatch):

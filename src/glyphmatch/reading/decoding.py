@@ -14,7 +14,7 @@ from glyphmatch.reading.syntax import FREE, Syntax
 
 # How likely writing is to break the syntax, against keeping it; and the support below which a
 # fitting text is given up for what is really written.
-_MISFIT_ODDS, _LEAST_FIT = 0.2, 0.03
+_MISFIT_ODDS, _LEAST_FIT = 0.2, 0.06
 _UNSEEN = 2e-3
 _MISFIT_CONFIDENCE = 0.5
 

@@ -21,14 +21,16 @@ from glyphmatch.reading.network import SPACE, Outputs
 _FIELDS_AT_ONCE, _FEWEST_TO_TUNE = 256, 20
 # Keeps any character possible wherever there is one, however sure the network is of another.
 _CORRECTION = 0.01
-_FRAMES_PER_CHARACTER = 3
+_FRAMES_PER_CHARACTER, _FAINTEST_CHARACTER = 3, 0.01
 _NEW_CHARACTER_HANDICAP = 6.0
 
 
 def learn(model: ReaderModel, images: Sequence[Any], texts: Sequence[str]) -> list[int]:
     if len(images) != len(texts):
         raise GlyphmatchError(f"There are {len(images):,} images but {len(texts):,} texts.")
-    texts = [" ".join(unicodedata.normalize("NFC", str(text)).split()) for text in texts]
+    if others := [text for text in texts if not isinstance(text, str)]:
+        raise GlyphmatchError(f'Texts must be strings, not {others[0]!r}; "" is an empty field.')
+    texts = [" ".join(unicodedata.normalize("NFC", text).split()) for text in texts]
     alphabet = model.alphabet + "".join(sorted(set("".join(texts)) - set(model.alphabet)))
     new: dict[bytes, StoredLine] = {}
     left_out = []
@@ -64,6 +66,8 @@ def aligned(look: Frames, text: list[int]) -> NDArray[np.int64] | None:
     probabilities[:, 0] += probabilities[:, SPACE]
     any_character = probabilities[:, SPACE + 1 :].sum(axis=1) + look.illegible
     probabilities[:, SPACE + 1 :] += _CORRECTION * any_character[:, None]
+    if text and any_character.max() < _FAINTEST_CHARACTER:
+        return None
     logs = np.log(probabilities + 1e-7)
     # A printed caption is no part of the value, unless the text is only explained with it.
     attempts = []

@@ -29,6 +29,7 @@ from glyphmatch.reading.network import (
 ARCHITECTURE = 1
 """Of the networks and the cropping. Saved readers need a new number for any change to either."""
 
+_FAINTEST_INK = 16
 _WIDEST_GAP = 18
 """Frames from one character of a word to the next."""
 _STRIP_PIXELS = {"cpu": 2400, "cuda": 30_000}
@@ -176,17 +177,22 @@ class ReaderModel:
 
 def _overruled(look: Frames, stored: Tensor) -> Frames:
     if stored.min() < 0:
-        return _with_wide_spaces(look)
+        return _with_bare_paper(look)
     certain = np.eye(look.probabilities.shape[1], dtype=np.float32)[stored.numpy()]
     nothing, whole = np.zeros_like(look.printed), replace(look.crop, coverage=1.0)
     return Frames(whole, look.image, 0, certain, look.rows, look.boxes, nothing, nothing, True)
 
 
-def _with_wide_spaces(look: Frames) -> Frames:
-    """The network cannot see across a very wide gap, so it does not know it for a space."""
-    inked = np.flatnonzero(look.probabilities[:, 0] < 0.5)
+def _with_bare_paper(look: Frames) -> Frames:
+    """Bare paper holds no character, and a gap too wide for the network to see across is a space."""
+    probabilities = look.probabilities
+    darkest = look.image.reshape(len(look.image), -1, STRIDE).max(axis=(0, 2))
+    is_bare = np.convolve(darkest > _FAINTEST_INK, np.ones(3), "same") == 0
+    probabilities[is_bare, 0] = 1 - probabilities[is_bare, SPACE]
+    probabilities[is_bare, SPACE + 1 :] = look.illegible[is_bare] = 0
+    inked = np.flatnonzero(probabilities[:, 0] < 0.5)
     middles = (inked[1:] + inked[:-1])[np.diff(inked) > _WIDEST_GAP] // 2
-    look.probabilities[middles] = np.arange(look.probabilities.shape[1]) == SPACE
+    probabilities[middles] = np.arange(probabilities.shape[1]) == SPACE
     return look
 
 

@@ -43,10 +43,19 @@ class Correction(NamedTuple):
 
 
 def is_corrected_file(path: Path) -> bool:
+    return bool(_columns(path) & {"text", "check", EXACT_COLUMN})
+
+
+def is_about_pages(path: Path) -> bool:
+    """Whether its rows are lines, cells or fields within images, not whole images."""
+    columns = _columns(path)
+    return "page" in columns and bool(columns & {"line", "table", "check"})
+
+
+def _columns(path: Path) -> set[str]:
     with suppress(GlyphmatchError, OSError):
-        columns = {name for row in read_text_table(path, ["file"])[:1] for name in row}
-        return bool(columns & {"text", "check", EXACT_COLUMN})
-    return False
+        return {name for row in read_text_table(path, ["file"])[:1] for name in row}
+    return set()
 
 
 class CorrectedFile:

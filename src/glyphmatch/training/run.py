@@ -14,6 +14,7 @@ from glyphmatch.models.files import is_model_file
 from glyphmatch.reading.model import ReaderModel
 from glyphmatch.saving import load, save
 from glyphmatch.training import classifier, reader
+from glyphmatch.training.corrections import is_about_pages
 from glyphmatch.training.result import Training
 from glyphmatch.training.source import Source
 
@@ -72,8 +73,10 @@ def train(
             if earlier and model and model != "reader":
                 raise classifier.kind_error(earlier, model)
             training = reader.teach(loaded, source)
-        elif form:
-            raise GlyphmatchError("Only a reader learns from a form's rows; use --model reader.")
+        elif form or (text is None and is_about_pages(source.path)):
+            raise GlyphmatchError(
+                "Only a reader learns from corrected lines, tables and forms; use --model reader."
+            )
         elif earlier and loaded is not None:
             training, images = classifier.extend(loaded, earlier, model, source)
         else:
