@@ -27,7 +27,7 @@ def main() -> None:
     add("--characters", type=Path, required=True, help="holds the four npz files of characters")
     add("--fonts", type=Path, required=True, help="node_modules/@fontsource, with fonts.txt's")
     add("--locator-steps", type=int, default=11000)
-    add("--steps", type=int, default=40000, help="batches for the recogniser")
+    add("--steps", type=int, default=40500, help="batches for the recogniser")
     add("--seed", type=int, default=0)
     add("--device", default="cpu")
     options = parser.parse_args()

@@ -48,7 +48,7 @@ def number(rng: Random) -> str:
     if roll < 0.52:
         text = figures(rng, rng.choice((2, 2, 2, 3, 3, 3, 4, 4, 5, 6)))
     else:
-        whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.94 else "0"
+        whole = figures(rng, rng.choice((1, 1, 2, 2, 3))) if roll < 0.92 else "0"
         text = whole + rng.choice("..,") + figures(rng, rng.choice((1, 1, 2, 2, 3, 3)))
         if rng.random() < 0.05:
             text = whole + rng.choice(".,") + figures(rng, 1) + "00"

@@ -97,7 +97,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     small_zeros, descent = rng.random() < 0.3, rng.uniform(0.1, 0.4) * (rng.random() < 0.25)
     x_height, sign_gap = rng.uniform(0.8, 1.2), rng.uniform(0, 0.45)
     hurry = rng.uniform(0.55, 1.3) * (rng.random() < 0.45 and gap < 0.3 and not pitch)
-    raised_point = rng.uniform(0.1, 0.5) * (rng.random() < 0.2)
+    raised_point = rng.uniform(0.15, 0.55) * (rng.random() < 0.3)
     is_sum = any(sign in text[1:] for sign in "+×÷=*)")
 
     shapes = iter(hands.handwriting(text.replace(" ", ""), rng))
@@ -119,6 +119,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             height *= rng.uniform(0.7, 1.2)
             lift += (1 - height) / 2 + rng.gauss(0, 0.08 if at < len(text) - 1 else 0.2)
         elif character == "." and text[at + 1 : at + 2].isdigit() and raised_point:
+            height *= rng.uniform(1, 1.7)
             lift += raised_point * rng.uniform(0.7, 1.1)
         elif character in "()/":
             height *= rng.uniform(0.98, 1.35)
@@ -145,6 +146,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             room = sign_gap * (character in _SIGNS + "/" and is_sum) + rng.uniform(0.01, 0.17) * (
                 character in _SMALL_MARKS + "-=" or right - left < 0.25
             )
+            room += 0.6 * sign_gap * bool(character == "." and raised_point)
             points[:, 0] += line.width + room - left
             step = gap * (0.5 if character in ".," or text[at + 1 : at + 2] in (".", ",") else 1)
             line.width += (

@@ -107,6 +107,12 @@ def test_the_syntax_picks_the_runner_up_that_fits():
     assert decoded(look({"7": 0.6, "1": 0.4}, "9", ":", "3", "0"), type="time")[0] == "19:30"
 
 
+def test_a_free_reading_prefers_a_usual_word_only_where_the_ink_is_unclear():
+    assert decoded(look("9", {"/": 0.7, "1": 0.3}, *"2705"))[0] == "912705"
+    assert decoded(look("9", {"/": 0.99, "1": 0.01}, *"2705"))[0] == "9/2705"
+    assert decoded(look("9", {"/": 0.7, "1": 0.3}, *"3=3"))[0] == "9/3=3"
+
+
 def test_comma_and_point_do_not_compete_in_a_number():
     view = look("3", {",": 0.55, ".": 0.45}, "5")
     assert decoded(view, type="number") == ("3,5", pytest.approx(1, abs=0.01))

@@ -100,6 +100,14 @@ def test_circled_values(sheet):
     assert_reads(read(sheet.photo(46)).text, "7 25 4")
 
 
+def test_a_zero_with_a_speck_in_it_is_no_circle(sheet):
+    right = sheet.write("47", 60, 170, 60)
+    cv2.ellipse(sheet.ink, ((right + 30, 200), (44, 60), 0), 0.9, 3)
+    cv2.line(sheet.ink, (int(right) + 27, 196), (int(right) + 32, 205), 0.5, 2)
+    sheet.write("52", right + 66, 170, 60)
+    assert len(read(sheet.photo(60)).text.replace(" ", "")) == 5
+
+
 def test_a_struck_out_value_is_never_confident(sheet):
     right = sheet.write("385", 50, 170, 46)
     sheet.rule((35, 197), (right + 15, 189), weight=4)

@@ -111,6 +111,9 @@ def rings(marks: Components) -> Flags:
     holds = (marks.left[outer] < marks.left[inner]) & (marks.right[inner] < marks.right[outer])
     holds &= (marks.top[outer] < marks.top[inner]) & (marks.bottom[inner] < marks.bottom[outer])
     holds &= marks.is_glyph[inner] & (15 * marks.length[inner] > marks.length[outer])
+    # An O with a speck in it is no larger than its neighbours.
+    is_large = marks.height[outer] > 1.6 * marks.typical(marks.height)
+    holds &= is_large | (3.5 * marks.size[inner] > marks.height[outer])
     outer, inner, is_ring = outer[holds], inner[holds], np.zeros(len(marks), bool)
     for pairs in members(outer):
         number = int(outer[pairs[0]])

@@ -10,12 +10,12 @@ import numpy as np
 from glyphmatch.reading.ctc import Floats, Hypothesis, beam_search
 from glyphmatch.reading.model import Frames
 from glyphmatch.reading.network import SPACE
-from glyphmatch.reading.syntax import FREE, Syntax
+from glyphmatch.reading.syntax import FREE, Syntax, is_usual
 
 # How likely writing is to break the syntax, against keeping it; and the support below which a
 # fitting text is given up for what is really written.
 _MISFIT_ODDS, _LEAST_FIT = 0.2, 0.06
-_UNSEEN = 2e-3
+_UNSEEN, _UNUSUAL_ODDS = 2e-3, 0.2
 _MISFIT_CONFIDENCE = 0.5
 
 
@@ -34,6 +34,8 @@ class Decoded:
 def decode(looks: Sequence[Frames], alphabet: str, syntax: Syntax) -> Decoded:
     """The text that several views of the same writing agree on."""
     beams = [beam_search(look.probabilities, alphabet, syntax) for look in looks]
+    if syntax.is_free:
+        beams = list(map(_favouring_the_usual, beams))
     fit = sum(map(_total, beams)) / len(beams)
     if fit < _LEAST_FIT and not syntax.is_free:
         free = decode(looks, alphabet, FREE)
@@ -58,6 +60,13 @@ def decode(looks: Sequence[Frames], alphabet: str, syntax: Syntax) -> Decoded:
     whole = 1 if syntax.is_free else fit + _MISFIT_ODDS * max(1 - fit, 0)
     legible = sum(look.legibility for look in looks) / len(looks)
     return Decoded(text, min(support / whole, 1) * legible, syntax, looks[at], beams[at][text][1])
+
+
+def _favouring_the_usual(beam: dict[str, Hypothesis]) -> dict[str, Hypothesis]:
+    """Where the ink allows both, "912705" is likelier than "9/2705". The total stays the same."""
+    weighted = {text: p * (1 if is_usual(text) else _UNUSUAL_ODDS) for text, (p, _) in beam.items()}
+    scale = _total(beam) / (sum(weighted.values()) or 1)
+    return {text: (scale * weighted[text], starts) for text, (_, starts) in beam.items()}
 
 
 def _total(beam: dict[str, Hypothesis]) -> float:

@@ -184,7 +184,7 @@ def _overruled(look: Frames, stored: Tensor) -> Frames:
 
 
 def _with_bare_paper(look: Frames) -> Frames:
-    """Bare paper holds no character, and a gap too wide for the network to see across is a space."""
+    """Bare paper holds no character, and a gap that the network cannot see across is a space."""
     probabilities = look.probabilities
     darkest = look.image.reshape(len(look.image), -1, STRIDE).max(axis=(0, 2))
     is_bare = np.convolve(darkest > _FAINTEST_INK, np.ones(3), "same") == 0

@@ -35,6 +35,10 @@ def _stand_ins() -> dict[str, list[tuple[str, float]]]:
 
 
 _STAND_INS = _stand_ins()
+_TERM = r"[-+]?\(*(\d+([.,]\d+)*[a-z]?|[a-z])\)*"
+# A slash alone does not make a sum, since it is so often a slanted 1.
+_SUM = rf"(?=.*[-+×÷*=(]){_TERM}([-+×÷/*=]{_TERM})*"
+_USUAL = regex.compile("|".join([*TYPES.values(), _SUM, r"(\p{L}\p{Ll}*[.,:?!]?)?"]))
 _FLOURISH = regex.compile(r"(?<=\d)[.=][-.=]*$")
 
 
@@ -130,3 +134,8 @@ class Syntax:
 
 
 FREE = Syntax()
+
+
+def is_usual(word: str) -> bool:
+    """Whether a word is empty, of one of the types, a sum, or letters with usual punctuation."""
+    return bool(_USUAL.fullmatch(word))
