@@ -100,12 +100,13 @@ def test_circled_values(sheet):
     assert_reads(read(sheet.photo(46)).text, "7 25 4")
 
 
-def test_a_zero_with_a_speck_in_it_is_no_circle(sheet):
-    right = sheet.write("47", 60, 170, 60)
-    cv2.ellipse(sheet.ink, ((right + 30, 200), (44, 60), 0), 0.9, 3)
-    cv2.line(sheet.ink, (int(right) + 27, 196), (int(right) + 32, 205), 0.5, 2)
-    sheet.write("52", right + 66, 170, 60)
-    assert len(read(sheet.photo(60)).text.replace(" ", "")) == 5
+def test_a_zero_with_a_speck_in_it_is_no_circle():
+    page = np.full((200, 500), 240, np.uint8)
+    for text, left in (("47", 40), ("52", 230)):
+        cv2.putText(page, text, (left, 130), cv2.FONT_HERSHEY_SIMPLEX, 2.6, 0, 2)
+    cv2.ellipse(page, ((190, 101), (44, 58), 0), 0, 2)
+    cv2.line(page, (190, 96), (194, 106), 0, 2)
+    assert read(page).text.replace(" ", "") == "47052"
 
 
 def test_a_struck_out_value_is_never_confident(sheet):
