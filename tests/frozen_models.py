@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 from strokes import symbols
 
-from glyphmatch import KNNClassifier, save
+from glyphmatch import KNNClassifier, Reader, ReaderModel, save
 from glyphmatch.models.files import FORMAT_VERSION
 from glyphmatch.models.presets import MODELS, make_model
+from glyphmatch.reading.learning import embedded
 
 FOLDER = Path(__file__).parent / "models" / "frozen"
 
@@ -31,6 +32,25 @@ def write_current_format():
         answers[f"{name}_labels"] = model.predict(queries)
         answers[f"{name}_scores"] = model.decide(queries).scores.numpy()
     np.savez_compressed(folder / "answers.npz", **answers)
+    write_reader(folder / "reader")
+
+
+def write_reader(folder):
+    """A taught reader, with few of the bundled examples so that the file is small."""
+    folder.mkdir(exist_ok=True)
+    images, _ = symbols(each=3, seed=2, side=32, names="LVZN")
+    fields = 255 - np.stack([np.hstack(images[start::4]) for start in range(4)])
+    model = ReaderModel.default()
+    model.examples = embedded(model, model.examples.lines[:10])
+    assert model.learn(fields[:1], ["LÉ7"]) == []
+    save(model, folder / "reader.safetensors")
+    texts, confidences = readings(model, fields)
+    np.savez_compressed(folder / "answers.npz", fields=fields, texts=texts, confidences=confidences)
+
+
+def readings(model, fields):
+    lines = [page.lines[0] for page in Reader(model, field=True).read_pages(fields)]
+    return [line.text for line in lines], [line.confidence for line in lines]
 
 
 if __name__ == "__main__":

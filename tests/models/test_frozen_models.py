@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from frozen_models import FOLDER
+from frozen_models import FOLDER, readings
 
 from glyphmatch import load
 from glyphmatch.models.files import FORMAT_VERSION
@@ -22,3 +22,14 @@ def test_a_stored_file_answers_as_when_it_was_written(file, device):
         assert model.predict(queries).tolist() == answers[f"{file.stem}_labels"].tolist()
         scores = model.decide(queries).scores.cpu().numpy()
         np.testing.assert_allclose(scores, answers[f"{file.stem}_scores"], rtol=0.02, atol=0.01)
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT_VERSION + 1))
+def test_a_stored_reader_answers_as_when_it_was_written(number, device):
+    folder = FOLDER / f"format-{number}" / "reader"
+    with np.load(folder / "answers.npz") as answers:
+        texts, confidences = readings(
+            load(folder / "reader.safetensors", device), answers["fields"]
+        )
+        assert texts == answers["texts"].tolist()
+        np.testing.assert_allclose(confidences, answers["confidences"], atol=0.02)

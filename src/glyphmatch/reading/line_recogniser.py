@@ -19,7 +19,7 @@ from glyphmatch.reading.syntax import FREE, Syntax
 
 _REGIONS_AT_ONCE = 256
 # A value in doubt is looked at again, each time with another zoom and stretch.
-_SURE, _FURTHER_VIEWS = 0.7, ((0.9, 1.0),)
+_SURE, _FURTHER_VIEWS = 0.7, ((1.1, 0.82),)
 _RUNNERS_UP = 3
 
 
