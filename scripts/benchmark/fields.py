@@ -133,6 +133,7 @@ def _time(model, folder):
     from rapidocr.ch_ppocr_rec import TextRecInput
 
     peer = _peer()
+    peer(np.full((48, 96, 3), 255, np.uint8), use_det=False, use_cls=False)  # Loads its model.
     print(f"\n| {_TIMED_FIELDS} files | glyphmatch | RapidOCR | Ratio |\n|---|---|---|---|")
     for name in ("clinic", "cheques", "names", "sums"):
         files = sorted((folder / "fields" / name).glob("*.[jp]*g"))[:_TIMED_FIELDS]
