@@ -17,6 +17,7 @@ from glyphmatch.reading.batch import Scan, files_in, read_files
 from glyphmatch.reading.export import WRITERS, format_of, save_pages
 from glyphmatch.reading.reader import Reader
 from glyphmatch.reading.results import DOUBTFUL_BELOW, Page
+from glyphmatch.training.result import counted
 
 _READER_OPTIONS = "field", "table", "form", "type", "pattern", "charset", "min_confidence", "device"
 _INTERRUPTED = 130
@@ -52,7 +53,7 @@ class ReadJob:
             if self.review and self.page_count:
                 self.review.save(self.options.report, self.problems)
         if interrupted.is_set():
-            _say(f"Interrupted. The output holds the first {_counted(self.page_count, 'page')}.")
+            _say(f"Interrupted. The output holds the first {counted(self.page_count, 'page')}.")
         if self.page_count:
             _say(self._summary())
         return _INTERRUPTED if interrupted.is_set() else int(bool(self.problems))
@@ -130,8 +131,8 @@ class ReadJob:
 
     def _summary(self) -> str:
         return (
-            f"{self.doubtful_count:,} of {_counted(self.value_count, 'value')} "
-            f"on {_counted(self.page_count, 'page')} "
+            f"{self.doubtful_count:,} of {counted(self.value_count, 'value')} "
+            f"on {counted(self.page_count, 'page')} "
             f"{'is' if self.doubtful_count == 1 else 'are'} doubtful "
             f"(confidence under {DOUBTFUL_BELOW})."
         )
@@ -155,10 +156,6 @@ def _gentle_interrupt() -> Iterator[Event]:
         yield interrupted
     finally:
         signal.signal(signal.SIGINT, before)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _say(message: str) -> None:
