@@ -2,11 +2,24 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
 
 from glyphmatch.errors import GlyphmatchError
+
+
+def check_writable(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """For use before a long job, whose result a misspelt folder would otherwise lose."""
+    if not path.parent.is_dir():
+        raise GlyphmatchError(f"Cannot write {path}: there is no folder {path.parent}.")
+    if path.is_dir():
+        raise GlyphmatchError(f"Cannot write {path}: it is a folder.")
+    if not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent) if p.exists()):
+        raise GlyphmatchError(f"Cannot write {path}: it or its folder is read-only.")
+    if path.exists() and any(i and i.exists() and path.samefile(i) for i in inputs):
+        raise GlyphmatchError(f"Cannot write {path}: it is one of the files to be read.")
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -12,12 +12,13 @@ from threading import Event, current_thread, main_thread
 
 from tqdm import tqdm
 
+from glyphmatch._utils.atomic import check_writable
+from glyphmatch._utils.wording import counted
 from glyphmatch.errors import GlyphmatchError, one_sentence
 from glyphmatch.reading.batch import Scan, files_in, read_files
 from glyphmatch.reading.export import WRITERS, format_of, save_pages
 from glyphmatch.reading.reader import Reader
 from glyphmatch.reading.results import DOUBTFUL_BELOW, Page
-from glyphmatch.training.result import counted
 
 _READER_OPTIONS = "field", "table", "form", "type", "pattern", "charset", "min_confidence", "device"
 _INTERRUPTED = 130
@@ -81,7 +82,6 @@ class ReadJob:
         return images
 
     def _check_outputs(self) -> None:
-        """Before any reading, so that an hour's work is not lost to a misspelt folder."""
         options, form = self.options, self.reader.form
         # `--report *.jpg` would otherwise replace the first photo.
         if options.report and options.report.suffix.lower() not in (".html", ".htm"):
@@ -90,12 +90,7 @@ class ReadJob:
             )
         inputs = [*self.files, options.model, options.form, form and form.template]
         for path in filter(None, (options.output, options.report)):
-            if not path.parent.is_dir():
-                raise GlyphmatchError(f"Cannot write {path}: there is no folder {path.parent}.")
-            if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
-                raise GlyphmatchError(f"Cannot write {path}: it is a folder, or read-only.")
-            if path.exists() and any(i and i.exists() and path.samefile(i) for i in inputs):
-                raise GlyphmatchError(f"Cannot write {path}: it is one of the files to be read.")
+            check_writable(path, inputs)
 
     def _pages(self, interrupted: Event) -> Iterator[Page]:
         # A bar would tear the results if they went to the same terminal.

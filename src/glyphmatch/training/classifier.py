@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from glyphmatch._utils.wording import counted, listed
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.models.base import Classifier
 from glyphmatch.models.examples import ExampleClassifier
 from glyphmatch.models.presets import MODELS, make_model
 from glyphmatch.models.teaching import teach
-from glyphmatch.training.result import Training, counted, listed
+from glyphmatch.training.result import Training
 from glyphmatch.training.source import Source
 
 

@@ -1,10 +1,11 @@
 """Teaching a reader corrected values."""
 
+from glyphmatch._utils.wording import counted, listed
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES, open_pages
 from glyphmatch.reading.model import ReaderModel
 from glyphmatch.training.corrections import CorrectedFile, Correction, is_corrected_file
-from glyphmatch.training.result import Training, counted, listed
+from glyphmatch.training.result import Training
 from glyphmatch.training.source import Source
 
 
@@ -26,7 +27,7 @@ def teach(model: ReaderModel, source: Source) -> Training:
         raise GlyphmatchError(f"Nothing could be learnt from {source.name}. {reason}")
     summary = [f"Learnt {counted(learnt, 'value')}; left out {len(left_out):,}."]
     if new := model.alphabet[len(alphabet) :]:
-        summary.append(f"New characters: {listed(list(new))}")
+        summary.append(f"New characters: {listed(new)}")
     return Training(model, summary, left_out)
 
 

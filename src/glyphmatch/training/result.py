@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-_CLASSES_LISTED = 62
-
 
 @dataclass
 class Training:
@@ -18,12 +16,3 @@ class Training:
 
     def __str__(self) -> str:
         return "\n".join(self.summary)
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listed(classes: list[Any]) -> str:
-    names = [str(name) if str(name).isprintable() else ascii(name) for name in classes]
-    return " ".join(names[:_CLASSES_LISTED] + ["..."] * (len(names) > _CLASSES_LISTED))

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Unpack
 
+from glyphmatch._utils.atomic import check_writable
 from glyphmatch._utils.devices import resolve_device
 from glyphmatch._utils.locks import sole_writer
 from glyphmatch.data.files import SAMPLE_SHEET_SUFFIX, ReadOptions
@@ -100,15 +101,9 @@ def _draw_sheet(images: LabelledImages, sheet: Path, name: str) -> list[str]:
 
 
 def _check_output(output: Path, sheet: Path, data: Path) -> None:
-    if not output.parent.is_dir():
-        raise GlyphmatchError(f"Cannot write {output}: there is no folder {output.parent}.")
-    if output.is_dir():
-        raise GlyphmatchError(f"{output} is a folder; give the name of a model file.")
+    check_writable(output)
     if data.exists() and sheet.exists() and sheet.samefile(data):
         raise GlyphmatchError(f"The samples for {output} would replace the training data, {data}.")
     is_empty = output.is_file() and output.stat().st_size == 0
     if output.exists() and not (is_empty or is_model_file(output)):
         raise GlyphmatchError(f"{output} is not a glyphmatch model file, so it is left as it is.")
-    writable = (output.resolve().parent, *filter(Path.exists, [output]))
-    if not all(os.access(path, os.W_OK) for path in writable):
-        raise GlyphmatchError(f"Cannot write {output}: it or its folder is read-only.")
