@@ -32,7 +32,7 @@ def assembled(locator: FrameNetwork, recogniser: FrameNetwork, generator: Genera
         ]
         if scene.image.shape[1] > _WIDEST or not any(wanted[c] > 0 for c in found):
             continue
-        logs = Outputs.of(run(recogniser, [scene.image])[0][1]).classes.log_softmax(dim=1).numpy()
+        logs = Outputs.of(run(recogniser, [scene.image])[1]).classes.log_softmax(dim=1).numpy()
         classes, score = align(logs, [ALPHABET.index(c) + 1 for c in found if c])
         if score > logs.max(axis=1).sum() - 1:  # Only what can be read is evidence.
             lines.append(StoredLine((255 * scene.image).round().astype(np.uint8), classes, False))

@@ -1,9 +1,6 @@
 """Connectionist temporal classification (CTC): from the classes of frames to strings."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import itemgetter
-from typing import TypeVar
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -13,7 +10,6 @@ from torch import Tensor
 from glyphmatch.reading.syntax import Syntax
 
 Floats = NDArray[np.float32]
-Key = TypeVar("Key")
 
 _BEAM_WIDTH, _NEGLIGIBLE = 14, 2e-3
 
@@ -40,46 +36,50 @@ Hypothesis = tuple[float, tuple[int, ...]]
 
 def beam_search(probabilities: Floats, alphabet: str, syntax: Syntax) -> dict[str, Hypothesis]:
     """The likeliest texts that fit the syntax, by prefix beam search over (frames, classes)."""
+    following = syntax.following
     # A prefix is kept with the class of its last frame, since a repeated class writes nothing.
-    beam: list[tuple[tuple[str, int], Hypothesis]] = [(("", 0), (1.0, ()))]
-    for frame, choices in _choices(probabilities):
-        grown: dict[tuple[str, int], Hypothesis] = {}
+    beam: list[tuple[float, str, int, tuple[int, ...]]] = [(1.0, "", 0, ())]
+    for frame, choices in _choices(probabilities).items():
+        grown: dict[tuple[str, int], tuple[float, str, int, tuple[int, ...]]] = {}
         floor = 0.0
-        for (text, last), (before, starts) in beam:
+        for before, text, last, starts in beam:
             for p, class_ in choices:
-                if (total := before * p) < floor:
+                if (total := before * p) <= floor:
                     break
-                written = ""
+                longer, its_starts = text, starts
                 if class_ and class_ != last:
-                    written, weight = syntax.following(text, alphabet[class_ - 1])
-                    total *= weight
-                if total > floor:
-                    _merge(grown, (text + written, class_), total, starts + (frame,) * len(written))
-                    floor = max(floor, total * _NEGLIGIBLE)
-        beam = sorted(grown.items(), key=itemgetter(1), reverse=True)[:_BEAM_WIDTH]
+                    written, weight = following(text, alphabet[class_ - 1])
+                    if (total := total * weight) <= floor:
+                        continue
+                    if written:
+                        longer, its_starts = text + written, (*starts, frame)
+                if total * _NEGLIGIBLE > floor:
+                    floor = total * _NEGLIGIBLE
+                if known := grown.get((longer, class_)):
+                    total, its_starts = total + known[0], max(known[::3], (total, its_starts))[1]
+                grown[longer, class_] = total, longer, class_, its_starts
+        beam = sorted(grown.values(), reverse=True)[:_BEAM_WIDTH]
     texts: dict[str, Hypothesis] = {}
-    for (prefix, _), (total, starts) in beam:
+    for total, prefix, _, starts in beam:
         if syntax.fits(text := syntax.finished(prefix)):
-            _merge(texts, text, total, starts[: len(text)])
+            known_total, known_starts = texts.get(text, (0.0, starts[: len(text)]))
+            texts[text] = known_total + total, known_starts
     return texts
 
 
-def _choices(probabilities: Floats) -> Iterator[tuple[int, list[tuple[float, int]]]]:
+def _choices(probabilities: Floats) -> dict[int, list[tuple[float, int]]]:
     """Each frame's classes that are worth trying, likeliest first. Bare paper counts once."""
     is_blank = probabilities[:, 0] > 1 - _NEGLIGIBLE
     is_tried = probabilities > _NEGLIGIBLE
-    is_tried[1:][is_blank[1:] & is_blank[:-1]] = False
-    frames, classes = np.nonzero(is_tried)
-    found = zip(frames.tolist(), probabilities[is_tried].tolist(), classes.tolist(), strict=True)
-    for frame, group in groupby(found, itemgetter(0)):
-        yield frame, sorted(((p, class_) for _, p, class_ in group), reverse=True)
-
-
-def _merge(
-    found: dict[Key, Hypothesis], key: Key, probability: float, starts: tuple[int, ...]
-) -> None:
-    known, known_starts = found.get(key, (0.0, ()))
-    found[key] = probability + known, starts if probability > known else known_starts
+    is_tried[1:, 0] &= ~(is_blank[1:] & is_blank[:-1])
+    places = is_tried.ravel().nonzero()[0]
+    choices: dict[int, list[tuple[float, int]]] = {}
+    for place, p in zip(places.tolist(), probabilities.take(places).tolist(), strict=True):
+        frame, class_ = divmod(place, probabilities.shape[1])
+        choices.setdefault(frame, []).append((p, class_))
+    for options in choices.values():
+        options.sort(reverse=True)
+    return choices
 
 
 def align(log_probabilities: Floats, text: Sequence[int]) -> tuple[NDArray[np.int64], float]:

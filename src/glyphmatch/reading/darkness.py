@@ -24,6 +24,7 @@ def darkness(grey: Grey, reach: int) -> Darkness:
 
 
 def stretched(dark: Darkness) -> Darkness:
-    peak = np.partition(dark, -12, axis=None)[-12]
+    # Partitioning all pixels is slow, since most are equal. The 12 darkest lie in these columns.
+    peak = np.sort(dark[:, dark.max(axis=0).argsort()[-12:]], axis=None)[-12]
     result: Darkness = np.minimum(dark / (peak + np.float32(_FAINT)), 1)
     return result

@@ -7,7 +7,8 @@ from math import exp, log
 
 import numpy as np
 
-from glyphmatch.reading.ctc import Floats, Hypothesis, beam_search
+from glyphmatch._utils.grouping import runs_of
+from glyphmatch.reading.ctc import Floats, Hypothesis
 from glyphmatch.reading.model import Frames
 from glyphmatch.reading.network import SPACE
 from glyphmatch.reading.syntax import FREE, Syntax, is_usual
@@ -33,7 +34,7 @@ class Decoded:
 
 def decode(looks: Sequence[Frames], alphabet: str, syntax: Syntax) -> Decoded:
     """The text that several views of the same writing agree on."""
-    beams = [beam_search(look.probabilities, alphabet, syntax) for look in looks]
+    beams = [look.beam(alphabet, syntax) for look in looks]
     if syntax.is_free:
         beams = list(map(_favouring_the_usual, beams))
     fit = sum(map(_total, beams)) / len(beams)
@@ -82,9 +83,7 @@ def _by_meaning(beam: dict[str, Hypothesis], syntax: Syntax) -> dict[str, float]
 
 def spaces(probabilities: Floats) -> list[int]:
     """A frame in each space between words."""
-    is_space = np.concatenate([[0], probabilities[:, SPACE] > 0.5, [0]])
-    edges = np.flatnonzero(np.diff(is_space)).tolist()
-    return [(start + stop) // 2 for start, stop in zip(edges[::2], edges[1::2], strict=True)]
+    return [(start + stop) // 2 for start, stop in runs_of(probabilities[:, SPACE] > 0.5).tolist()]
 
 
 def after_caption(look: Frames) -> tuple[int, float]:

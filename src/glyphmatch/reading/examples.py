@@ -1,8 +1,9 @@
 """The lines that a reader stores: its evidence, and the corrections that vote on what it reads."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -12,6 +13,8 @@ from torch import Tensor
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.network import HEIGHT, STRIDE
 from glyphmatch.search.index import Index
+
+Rows = NDArray[np.uint8]
 
 _ROW_LENGTH = 500
 _NEIGHBOURS, _SHOWN = 16, 5
@@ -23,19 +26,24 @@ _MOST_VOTE = 0.3
 _LARGEST_PLAIN = 5000
 
 
-def as_rows(features: Tensor) -> Tensor:
+def as_rows(features: Tensor) -> Rows:
     """Bytes whose distances follow the angles between the features, which are never negative."""
     unit = torch.nn.functional.normalize(features.float(), dim=1)
-    return (unit * _ROW_LENGTH).round().clamp(max=255).to("cpu", torch.uint8)
+    return unit.mul_(_ROW_LENGTH).round_().clamp_(max=255).byte().numpy()
 
 
-def character_image(line: NDArray[np.uint8], frame: int) -> Grey:
-    """The square around a frame, dark on light."""
-    left = STRIDE * frame + (STRIDE - HEIGHT) // 2
-    part = line[:, max(left, 0) : left + HEIGHT]
-    square = np.full((HEIGHT, HEIGHT), 255, np.uint8)
-    square[:, max(-left, 0) :][:, : part.shape[1]] -= part
-    return square
+def character_images(line: NDArray[np.uint8], frames: Iterable[int]) -> list[Grey]:
+    """The square around each frame, dark on light."""
+    margin = (HEIGHT - STRIDE) // 2
+    padded = np.full((HEIGHT, line.shape[1] + 2 * margin), 255, np.uint8)
+    padded[:, margin:-margin] -= line
+    return [padded[:, STRIDE * frame : STRIDE * frame + HEIGHT] for frame in frames]
+
+
+def character_starts(classes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether a character starts at each frame."""
+    starts: NDArray[np.bool_] = (np.diff(classes, prepend=0) != 0) & (classes != 0)
+    return starts
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +56,7 @@ class StoredLine:
 
     @property
     def starts(self) -> NDArray[np.bool_]:
-        """Whether a character starts at each frame."""
-        starts: NDArray[np.bool_] = (np.diff(self.classes, prepend=0) != 0) & (self.classes != 0)
-        return starts
+        return character_starts(self.classes)
 
     @property
     def text(self) -> list[int]:
@@ -72,31 +78,30 @@ class Examples:
 
     def example(self, number: int) -> tuple[Grey, int]:
         """A character's picture and its class."""
-        line, frame, class_ = self._sources[number, :3]
-        return character_image(self.lines[line].image, frame), abs(int(class_))
+        line, frame = self._lines_and_frames[number]
+        stored = self.lines[line]
+        return character_images(stored.image, [frame])[0], abs(int(stored.classes[frame]))
 
-    def nearest(self, rows: Tensor) -> list[list[int]]:
-        """The numbers of the stored characters most like each row."""
+    def nearest(self, row: Rows) -> list[int]:
+        """The numbers of the stored characters most like a row."""
+        if not any(line.classes.any() for line in self.lines):
+            return []
         index, numbers = self._characters
-        if index is None or not len(rows):
-            return [[] for _ in rows]
-        found: list[list[int]] = numbers[
-            index.search(rows, min(_SHOWN, len(index)))[1].cpu()
-        ].tolist()
-        return found
+        found = index.search(row[None], min(_SHOWN, len(index)))[1]
+        return numbers[found[0].cpu()].tolist()
 
-    def voted(self, probabilities: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    def voted(self, probabilities: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
         """The network's (frames, classes), mixed with the vote of the nearest corrected frames.
 
         Returns:
             The mixture; and for each frame the stored class if that very frame is stored, else -1.
         """
-        index, numbers = self._corrections
-        if index is None:
+        if not any(line.is_correction for line in reversed(self.lines)):
             return probabilities, torch.full((len(rows),), -1)
+        index, numbers = self._corrections
         squares, found = (part.cpu() for part in index.search(rows, min(_NEIGHBOURS, len(index))))
         distances = squares / _ROW_LENGTH**2
-        classes = torch.from_numpy(self._sources[:, 2])[numbers[found]]
+        classes = self._classes[numbers[found]]
         weights = (-distances / _NEAR).exp()
         votes = torch.zeros_like(probabilities).scatter_add_(1, classes.abs(), weights)
         total = weights.sum(dim=1, keepdim=True)
@@ -122,32 +127,55 @@ class Examples:
         lines = map(StoredLine, images, classes, arrays["is_correction"].tolist())
         return cls(list(lines), arrays["rows"], device)
 
-    @cached_property
-    def _sources(self) -> NDArray[np.int64]:
-        """For each row: its line, frame and class, whether a character starts, whether it votes."""
-        parts = [np.zeros((0, 5), np.int64)]
-        for number, line in enumerate(self.lines):
-            columns = (
-                number,
-                np.arange(len(line.classes)),
-                line.classes,
-                line.starts,
-                line.is_correction,
-            )
-            parts.append(np.stack(np.broadcast_arrays(*columns), axis=1)[line.searched])
-        return np.concatenate(parts)
+    def _for_each_row(self, of_frames: Callable[[StoredLine], Any]) -> Tensor:
+        parts = [of_frames(line)[line.searched] for line in self.lines]
+        return torch.from_numpy(np.concatenate(parts))
 
     @cached_property
-    def _characters(self) -> tuple[Index | None, Tensor]:
-        return self._index(self._sources[:, 3])
+    def _lines_and_frames(self) -> list[tuple[int, int]]:
+        searched = (np.flatnonzero(line.searched).tolist() for line in self.lines)
+        return [(at, frame) for at, frames in enumerate(searched) for frame in frames]
 
     @cached_property
-    def _corrections(self) -> tuple[Index | None, Tensor]:
-        return self._index(self._sources[:, 4])
+    def _classes(self) -> Tensor:
+        return self._for_each_row(lambda line: line.classes)
 
-    def _index(self, is_wanted: NDArray[np.int64]) -> tuple[Index | None, Tensor]:
-        numbers = torch.from_numpy(np.flatnonzero(is_wanted))
-        if not len(numbers):
-            return None, numbers
+    @cached_property
+    def _characters(self) -> tuple[Index, Tensor]:
+        return self._index(self._for_each_row(lambda line: line.starts))
+
+    @cached_property
+    def _corrections(self) -> tuple[Index, Tensor]:
+        return self._index(self._for_each_row(lambda line: line.searched & line.is_correction))
+
+    def _index(self, is_wanted: Tensor) -> tuple[Index, Tensor]:
+        numbers = is_wanted.nonzero()[:, 0]
         backend = "plain" if len(numbers) <= _LARGEST_PLAIN else "auto"
         return Index(self.rows[numbers], "l2", self.device, backend=backend), numbers
+
+
+@dataclass(eq=False)
+class NearestExamples(Sequence[int]):
+    """A list that is searched for when it is first used, since most readings never need it."""
+
+    examples: Examples
+    row: Rows
+
+    @cached_property
+    def _numbers(self) -> list[int]:
+        return self.examples.nearest(self.row)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._numbers[index]
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __eq__(self, other: object) -> bool:
+        return other == self._numbers
+
+    def __repr__(self) -> str:
+        return repr(self._numbers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self._numbers,)

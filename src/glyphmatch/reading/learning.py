@@ -1,7 +1,9 @@
 """Teaching a reader: corrected fields are aligned to their frames, stored, and fine-tuned on."""
 
+import copy
 import unicodedata
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,11 @@ from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.reading.ctc import align
 from glyphmatch.reading.decoding import after_caption
-from glyphmatch.reading.examples import Examples, StoredLine, as_rows
+from glyphmatch.reading.examples import Examples, StoredLine, character_starts
 from glyphmatch.reading.fine_tuning import fine_tune
 from glyphmatch.reading.inputs import field_of
-from glyphmatch.reading.model import Frames, ReaderModel, as_ink, run
-from glyphmatch.reading.network import SPACE, Outputs
+from glyphmatch.reading.model import Frames, ReaderModel
+from glyphmatch.reading.network import SPACE, FrameNetwork, Outputs
 
 _FIELDS_AT_ONCE, _FEWEST_TO_TUNE = 256, 20
 # Keeps any character possible wherever there is one, however sure the network is of another.
@@ -25,6 +27,8 @@ _FRAMES_PER_CHARACTER, _FAINTEST_CHARACTER = 3, 0.01
 _NEW_CHARACTER_HANDICAP = 6.0
 
 
+@torch.inference_mode(False)
+@torch.no_grad()
 def learn(model: ReaderModel, images: Sequence[Any], texts: Sequence[str]) -> list[int]:
     if len(images) != len(texts):
         raise GlyphmatchError(f"There are {len(images):,} images but {len(texts):,} texts.")
@@ -47,13 +51,21 @@ def learn(model: ReaderModel, images: Sequence[Any], texts: Sequence[str]) -> li
     if not new:
         return left_out
 
-    _add_characters(model, alphabet[len(model.alphabet) :])
     # An image that is corrected again keeps only its latest text.
-    kept = [line for line in model.examples.lines if line.image.tobytes() not in new]
-    lines = [*kept, *new.values()]
-    if len(new) >= _FEWEST_TO_TUNE:
-        fine_tune(model.recogniser, lines, len(new))
-    model.examples = embedded(model, lines)
+    is_kept = [line.image.tobytes() not in new for line in model.examples.lines]
+    lines = [*compress(model.examples.lines, is_kept), *new.values()]
+    network = copy.deepcopy(model.recogniser)  # An interruption leaves the model as it was.
+    _add_characters(network, model.alphabet, alphabet[len(model.alphabet) :])
+    if is_tuned := len(new) >= _FEWEST_TO_TUNE:
+        fine_tune(network, lines, len(new))
+    model.set_recogniser(network, alphabet)
+    if is_tuned:
+        model.examples = embedded(model, lines)
+    else:  # The features have not changed, so the stored rows still hold.
+        counts = [line.searched.sum() for line in model.examples.lines]
+        kept_rows = model.examples.rows[torch.from_numpy(np.repeat(is_kept, counts))]
+        new_rows = embedded(model, list(new.values())).rows
+        model.examples = Examples(lines, torch.cat([kept_rows, new_rows]), model.device)
     return left_out
 
 
@@ -84,31 +96,27 @@ def aligned(look: Frames, text: list[int]) -> NDArray[np.int64] | None:
 
 def _count(classes: NDArray[np.int64]) -> int:
     """The characters that the frames spell, without spaces."""
-    return int(((np.diff(classes, prepend=0) != 0) & (classes > SPACE)).sum())
+    return int((character_starts(classes) & (classes > SPACE)).sum())
 
 
 def embedded(model: ReaderModel, lines: list[StoredLine]) -> Examples:
     """The lines as examples, with rows from the model's present weights."""
     rows = []
     for part in blocks(len(lines), _FIELDS_AT_ONCE):
-        results = run(model.recogniser, as_ink([line.image for line in lines[part]]))
-        pairs = zip(results, lines[part], strict=True)
-        rows += [
-            as_rows(features)[torch.from_numpy(line.searched)] for (features, _), line in pairs
-        ]
-    return Examples(lines, torch.cat(rows), model.device)
+        is_searched = np.concatenate([line.searched for line in lines[part]])
+        rows.append(model.embed([line.image for line in lines[part]])[0][is_searched])
+    return Examples(lines, torch.from_numpy(np.concatenate(rows)), model.device)
 
 
-def _add_characters(model: ReaderModel, characters: str) -> None:
+def _add_characters(network: FrameNetwork, alphabet: str, characters: str) -> None:
     """A new character starts as an unlikely twin of its plain letter, or of the average one."""
-    head = model.recogniser.head
+    head = network.head
     weights = torch.cat([head.weight.data, head.bias.data[:, None]], dim=1)
     known = Outputs.of(weights.T).classes.T[1:]
     for character in characters:
-        plain = model.alphabet.find(unicodedata.normalize("NFD", character)[0])
+        plain = alphabet.find(unicodedata.normalize("NFD", character)[0])
         row = (known[plain] if 0 <= plain < len(known) else known.mean(dim=0)).clone()
         row[-1] -= _NEW_CHARACTER_HANDICAP
         weights = torch.cat([weights, row[None]])
     head.weight = torch.nn.Parameter(weights[:, :-1].contiguous())
     head.bias = torch.nn.Parameter(weights[:, -1].contiguous())
-    model.alphabet += characters

@@ -1,26 +1,43 @@
 """Regions to lines of words and characters, with a reader's networks."""
 
-from collections.abc import Iterator, Sequence
-from math import prod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from math import inf, prod
 
-import numpy as np
-import torch
-
-from glyphmatch._utils.threads import blocks
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
+from glyphmatch.reading.ctc import Floats
 from glyphmatch.reading.decoding import Decoded, after_caption, decode, word_spans
-from glyphmatch.reading.examples import character_image
+from glyphmatch.reading.examples import NearestExamples, character_images
 from glyphmatch.reading.layout.region import Region
-from glyphmatch.reading.model import Frames, ReaderModel
+from glyphmatch.reading.model import Frames, ReaderModel, map_batches
 from glyphmatch.reading.network import HEIGHT, SPACE, STRIDE, WRITING_HEIGHT
-from glyphmatch.reading.results import Character, Line, Word
+from glyphmatch.reading.results import Character, Line, Word, words_of
 from glyphmatch.reading.syntax import FREE, Syntax
 
-_REGIONS_AT_ONCE = 256
-# A value in doubt is looked at again, each time with another zoom and stretch.
-_SURE, _FURTHER_VIEWS = 0.7, ((1.1, 0.82),)
-_RUNNERS_UP = 3
+_SQUARES_AT_ONCE = 200
+"""The work in a region is about the number of squares that would cover it, and one more."""
+# A value in doubt is looked at again, with another zoom and stretch.
+_SURE, _SECOND_VIEW = 0.7, (1.1, 0.82)
+_RUNNERS_UP, _CLASSES_TRIED, _NEGLIGIBLE = 3, 8, 1e-3
+
+
+@dataclass
+class _Reading:
+    """A line, as one value or word by word."""
+
+    view: Frames
+    spans: list[tuple[float, float]]
+    """Of each value, in the region's pixels, so that any view can be cut alike."""
+    completeness: float
+    """The probability that the values are all of the writing, and no more."""
+    parts: list[Frames]
+    values: list[Decoded]
+
+    @property
+    def is_doubted(self) -> bool:
+        return min(value.confidence for value in self.values) < _SURE and not self.view.is_corrected
 
 
 class LineRecogniser:
@@ -33,8 +50,9 @@ class LineRecogniser:
             raise GlyphmatchError(
                 f"The charset has {min(unknown)!r}, but the reader knows only{self.model.alphabet}"
             )
-        parts = blocks(len(regions), _REGIONS_AT_ONCE)
-        return [line for part in parts for line in self._read(regions[part], syntax)]
+        read = partial(self._read, syntax=syntax)
+        batches = map_batches(self.model.device, read, regions, _squares, _SQUARES_AT_ONCE)
+        return [line for lines in batches for line in lines]
 
     def example(self, number: int) -> tuple[Grey, str]:
         """The picture and the label of one of a character's `examples`."""
@@ -43,85 +61,88 @@ class LineRecogniser:
 
     def _read(self, regions: Sequence[Region], syntax: Syntax) -> list[Line]:
         model, greys = self.model, [region.image for region in regions]
-        crops = model.locate(greys)
-        looks = [[look] for look in model.frames(greys, crops)]
-        readings = [self._values(views, syntax) for views in looks]
-        doubted = [
-            at
-            for at, (values, _) in enumerate(readings)
-            if min(v.confidence for v in values) < _SURE and not looks[at][0].is_corrected
+        readings = [
+            self._reading(view, syntax) for view in model.frames(greys, model.locate(greys))
         ]
-        for view in _FURTHER_VIEWS:
-            further = model.frames(
-                [greys[at] for at in doubted], [crops[at].varied(*view) for at in doubted]
-            )
-            for at, look in zip(doubted, further, strict=True):
-                looks[at].append(look)
-        for at in doubted:
-            readings[at] = self._values(looks[at], syntax)
+        doubted = [at for at, reading in enumerate(readings) if reading.is_doubted]
+        crops = [readings[at].view.crop.varied(*_SECOND_VIEW) for at in doubted]
+        for at, view in zip(
+            doubted, model.frames([greys[at] for at in doubted], crops), strict=True
+        ):
+            readings[at].values = [
+                decode([part, view.between(*span)], model.alphabet, syntax)
+                for part, span in zip(readings[at].parts, readings[at].spans, strict=True)
+            ]
+        return list(map(self._line, readings, regions))
 
-        values = [value for values, _ in readings for value in values]
-        rows = torch.cat([value.look.rows[_peaks(value)] for value in values])
-        examples = iter(model.examples.nearest(rows))
-        lines = []
-        for region, (values, sureness) in zip(regions, readings, strict=True):
-            words: list[Word] = []
-            for value in values:
-                characters = self._characters(value, region, bool(words), examples)
-                words += _words(characters, value.confidence * sureness)
-            confidence = sureness * prod(value.confidence for value in values)
-            lines.append(Line(words, confidence, region.box, region))
-        return lines
+    def _reading(self, view: Frames, syntax: Syntax) -> _Reading:
+        frame, certainty = after_caption(view) if syntax.is_one_value else (0, 1.0)
+        start = view.x_of(frame) if frame else -inf
+        spans = [(start, inf)]
+        if not syntax.spans_words:
+            spans = [(max(a, start), b) for a, b in word_spans(view.between(start, inf))]
+        parts = [view.between(*span) for span in spans]
+        values = [decode([part], self.model.alphabet, syntax) for part in parts]
+        return _Reading(view, spans, view.crop.coverage * certainty, parts, values)
 
-    def _values(self, looks: list[Frames], syntax: Syntax) -> tuple[list[Decoded], float]:
-        """The line as a whole or word by word, and how sure it is that these are all of it."""
-        first, sureness = looks[0], looks[0].crop.coverage
-        if syntax.is_one_value:
-            frame, caption_sureness = after_caption(first)
-            if frame:
-                looks = [look.between(first.x_of(frame), np.inf) for look in looks]
-                sureness *= caption_sureness
-        spans = [(-np.inf, np.inf)] if syntax.spans_words else word_spans(looks[0])
-        views = ([look.between(*span) for look in looks] for span in spans)
-        return [decode(view, self.model.alphabet, syntax) for view in views], sureness
+    def _line(self, reading: _Reading, region: Region) -> Line:
+        words: list[Word] = []
+        for value in reading.values:
+            characters = self._characters(value, region, follows_word=bool(words))
+            words += words_of(characters, value.confidence * reading.completeness)
+        confidence = reading.completeness * prod(value.confidence for value in reading.values)
+        return Line(words, confidence, region.box, region)
 
-    def _characters(
-        self, value: Decoded, region: Region, follows_word: bool, examples: Iterator[list[int]]
-    ) -> list[Character]:
-        look, characters = value.look, []
-        for at, (label, frame) in enumerate(zip(value.text, _peaks(value), strict=True)):
-            nearest = next(examples)
+    def _characters(self, value: Decoded, region: Region, follows_word: bool) -> list[Character]:
+        view, text, frames = value.look, value.text, _peaks(value)
+        probabilities = view.probabilities[frames, SPACE + 1 :]
+        classes = probabilities.argsort(axis=1)[:, : -_CLASSES_TRIED - 1 : -1].tolist()
+        images = character_images(view.image, (view.first + frame for frame in frames))
+        height, width = region.image.shape
+        characters = []
+        for at, (label, frame) in enumerate(zip(text, frames, strict=True)):
             if label == " ":
                 continue
-            shares = self._shares(value, at, frame)
-            confidence = max(
-                shares.pop(label, 0) * (1 - float(look.illegible[frame])), value.confidence
-            )
-            x, y = STRIDE * (look.first + frame + 0.5), HEIGHT / 2
-            left, top, right, bottom = (WRITING_HEIGHT * look.boxes[frame] + (x, y, x, y)).tolist()
-            corners = *look.crop.to_region(left, top), *look.crop.to_region(right, bottom)
+            shares = self._shares(value.syntax, text[:at], classes[at], probabilities[at])
+            confidence = shares.pop(label, 0) * (1 - view.illegible.item(frame))
+            left, top, right, bottom = (WRITING_HEIGHT * v for v in view.boxes[frame].tolist())
+            x, y = STRIDE * (view.first + frame + 0.5), HEIGHT / 2
+            left, top = view.crop.to_region(x + left, y + top)
+            right, bottom = view.crop.to_region(x + right, y + bottom)
+            left, right = (min(max(side, 0), width) for side in (left, right))
+            top, bottom = (min(max(side, 0), height) for side in (top, bottom))
             characters.append(
                 Character(
                     text=label,
                     label=label,
-                    confidence=min(confidence, 1.0),
-                    box=region.box_of(_within(corners, region)),
-                    space_before=value.text[at - 1] == " " if at else follows_word,
+                    confidence=min(max(confidence, value.confidence), 1.0),
+                    box=region.box_of((left, top, right, bottom)),
+                    space_before=text[at - 1] == " " if at else follows_word,
                     runners_up=sorted(shares.items(), key=lambda item: -item[1])[:_RUNNERS_UP],
-                    examples=nearest,
-                    image=character_image(look.image, look.first + frame),
+                    examples=NearestExamples(self.model.examples, view.rows[frame].copy()),
+                    image=images[at],
                 )
             )
         return characters
 
-    def _shares(self, value: Decoded, at: int, frame: int) -> dict[str, float]:
+    def _shares(
+        self, syntax: Syntax, before: str, likeliest: list[int], probabilities: Floats
+    ) -> dict[str, float]:
         """The support at a frame for each of the likeliest characters that could stand there."""
-        probabilities, shares = value.look.probabilities[frame], dict[str, float]()
-        for class_ in (np.argsort(probabilities[SPACE + 1 :])[-8:] + SPACE + 1).tolist():
-            label, weight = value.syntax.following(value.text[:at], self.model.alphabet[class_ - 1])
+        shares: dict[str, float] = {}
+        for at in likeliest:  # Counted from the character after the space.
+            probability = probabilities.item(at)
+            if len(shares) > _RUNNERS_UP and probability < _NEGLIGIBLE:
+                break
+            label, weight = syntax.following(before, self.model.alphabet[at + SPACE])
             if label:
-                shares[label] = shares.get(label, 0) + weight * float(probabilities[class_])
+                shares[label] = shares.get(label, 0) + weight * probability
         return shares
+
+
+def _squares(region: Region) -> float:
+    height, width = region.image.shape
+    return 1 + width / height
 
 
 def _peaks(value: Decoded) -> list[int]:
@@ -134,20 +155,3 @@ def _peaks(value: Decoded) -> list[int]:
         )
         for start in value.starts
     ]
-
-
-def _within(box: tuple[float, ...], region: Region) -> tuple[float, float, float, float]:
-    height, width = region.image.shape
-    left, top, right, bottom = (
-        min(max(v, 0), limit) for v, limit in zip(box, (width, height) * 2, strict=True)
-    )
-    return left, top, right, bottom
-
-
-def _words(characters: list[Character], confidence: float) -> list[Word]:
-    groups: list[list[Character]] = []
-    for character in characters:
-        if character.space_before or not groups:
-            groups.append([])
-        groups[-1].append(character)
-    return [Word(group, confidence) for group in groups]

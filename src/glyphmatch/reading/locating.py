@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from math import ceil, floor
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from glyphmatch._utils.grouping import runs_of
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.darkness import Darkness, darkness, stretched
 from glyphmatch.reading.network import HEIGHT, STRIDE, WRITING_HEIGHT
@@ -82,15 +85,14 @@ class Crop:
 
 def locate(greys: Sequence[Grey], locator: Locator) -> list[Crop]:
     """For each region, the window that shows its main line of writing."""
-    windows = [_around_ink(grey) for grey in greys]
-    bands = locator([image for _, image in windows])
-    crops = [_around_band(window, band) for (window, _), band in zip(windows, bands, strict=True)]
-    # Writing that was small in the first look is measured again from closer by.
-    small = [at for at, crop in enumerate(crops) if crop.height < 0.5 * windows[at][0].height]
+    windows, images = zip(*map(_around_ink, greys), strict=True)
+    crops = _around_bands(windows, locator(images))
+    # Writing that was small in the first view is measured again from closer by.
+    small = [at for at, crop in enumerate(crops) if crop.height < 0.5 * windows[at].height]
     closer = [_widened(crops[at], greys[at].shape[1]) for at in small]
     bands = locator([window.image(greys[at]) for at, window in zip(small, closer, strict=True)])
-    for at, window, band in zip(small, closer, bands, strict=True):
-        crops[at] = _around_band(window, band)
+    for at, crop in zip(small, _around_bands(closer, bands), strict=True):
+        crops[at] = crop
     return [crop.rounded() for crop in crops]
 
 
@@ -113,39 +115,64 @@ def _around_ink(grey: Grey) -> tuple[Crop, Darkness]:
     return whole, image
 
 
-def _around_band(window: Crop, band: Darkness) -> Crop:
-    """The window that frames the strongest line in the locator's answer."""
-    if band.max() < _PRESENT:
-        return window
-    x, rows = STRIDE * (np.arange(len(band)) + 0.5), np.arange(1, HEIGHT, 2)
-    profile = (band**4).sum(axis=0)
-    above_half = np.concatenate([[False], profile > profile.max() / 3, [False]])
-    runs = np.flatnonzero(np.diff(above_half)).reshape(-1, 2)
-    top, bottom = 2 * max(runs, key=lambda run: profile[run[0] : run[1]].sum())
-    mean_x, mean_y, slope, size = 0.0, (top + bottom) / 2, 0.0, float(bottom - top)
+def _around_bands(windows: Sequence[Crop], bands: Sequence[Darkness]) -> list[Crop]:
+    """For each of the locator's answers, the window that frames its strongest line, if any."""
+    crops = list(windows)
+    found = [at for at, band in enumerate(bands) if band.max() >= _PRESENT]
+    lines = _main_lines([bands[at] for at in found]).tolist() if found else []
+    for at, (left, right, middle, slope, size, coverage) in zip(found, lines, strict=True):
+        window = windows[at]
+        across, down = window.scales
+        start = window.to_region(left, middle)
+        crops[at] = Crop(
+            start[0],
+            window.to_region(right, 0)[0],
+            start[1],
+            size / down * HEIGHT / WRITING_HEIGHT,
+            window.slope + slope * across / down,
+            coverage=window.coverage * coverage,
+        )
+    return crops
+
+
+def _main_lines(bands: Sequence[Darkness]) -> NDArray[np.float64]:
+    """Each band's left, right, middle at the left, slope, size and coverage, in its own pixels."""
+    counts = np.array([len(band) for band in bands])
+    firsts, owners = counts.cumsum() - counts, np.repeat(np.arange(len(bands)), counts)
+    total = partial(np.add.reduceat, indices=firsts, axis=-1)
+    band, rows = np.concatenate(bands).T.copy(), np.arange(1, HEIGHT, 2)[:, None]
+    x = STRIDE * (np.arange(len(owners)) - firsts[owners] + 0.5)
+    top, bottom = 2 * _strongest_runs(total(np.square(np.square(band))).T)
+    mean_y, size = (top + bottom) / 2, bottom - top
+    expected_y = mean_y[owners]
     # Each round fits a straight band to what lies near the last, and so passes over other lines.
     for _ in range(3):
-        offsets = rows - (mean_y + slope * (x - mean_x))[:, None]
-        line = band * (np.abs(offsets) < 0.8 * size + 1) + 1e-6
-        strength = line.max(axis=1)
-        y = np.square(line) @ rows / np.square(line).sum(axis=1)
-        weights = strength**4 * np.exp(-np.square((y - mean_y - slope * (x - mean_x)) / size * 2))
-        weights = (weights + 1e-30) / (weights + 1e-30).sum()
-        size = max(2 * float(weights @ (line.sum(axis=1) / strength)), 3.0)
-        mean_x, mean_y = float(weights @ x), float(weights @ y)
+        line = band * (np.abs(rows - expected_y) < 0.8 * size[owners] + 1) + 1e-6
+        strength, squares = line.max(axis=0), np.square(line)
+        y = (squares * rows).sum(axis=0) / squares.sum(axis=0)
+        weights = strength**4 * np.exp(-np.square((y - expected_y) / size[owners] * 2)) + 1e-30
+        weights /= total(weights)[owners]
+        size = np.maximum(2 * total(weights * line.sum(axis=0) / strength), 3)
+        mean_x, mean_y = total(weights * x), total(weights * y)
+        dx = x - mean_x[owners]
         # A few characters say little about the slope.
-        spread = weights @ np.square(x - mean_x) + size**2
-        slope = float(weights @ ((x - mean_x) * (y - mean_y)) / spread)
-    written = x[strength >= min(_PRESENT, strength.max())]
-    start, stop = written[0] - _MARGIN * size, written[-1] + _MARGIN * size
-    start, stop = max(start, -0.8 * size), min(stop, x[-1] + 0.8 * size)
-    across, down = window.scales
-    left, middle = window.to_region(start, mean_y + slope * (start - mean_x))
-    return Crop(
-        left,
-        window.to_region(stop, 0)[0],
-        middle,
-        size / down * HEIGHT / WRITING_HEIGHT,
-        window.slope + slope * across / down,
-        coverage=window.coverage * min(float(np.square(line).sum() / np.square(band).sum()), 1),
-    )
+        slope = total(weights * dx * (y - mean_y[owners])) / (total(weights * dx**2) + size**2)
+        expected_y = mean_y[owners] + slope[owners] * dx
+    is_written = strength >= np.maximum.reduceat(strength, firsts).clip(max=_PRESENT)[owners]
+    first = np.minimum.reduceat(np.where(is_written, x, np.inf), firsts)
+    last = np.maximum.reduceat(x * is_written, firsts)
+    left = np.maximum(first - _MARGIN * size, -0.8 * size)
+    right = np.minimum(last + _MARGIN * size, STRIDE * (counts - 0.5) + 0.8 * size)
+    coverage = (total(squares.sum(axis=0)) / total(np.square(band).sum(axis=0))).clip(max=1)
+    return np.column_stack([left, right, mean_y + slope * (left - mean_x), slope, size, coverage])
+
+
+def _strongest_runs(profiles: Darkness) -> NDArray[np.intp]:
+    """The starts and the stops, one for each profile, of the runs of high values that hold most."""
+    length = profiles.shape[1] + 1  # A zero ends each.
+    high = np.zeros((len(profiles), length))
+    high[:, :-1] = profiles * (profiles > profiles.max(axis=1, keepdims=True) / 3)
+    runs = runs_of(high.ravel())
+    owners = runs[:, 0] // length
+    order = np.lexsort((-np.add.reduceat(high.ravel(), runs[:, 0]), owners))
+    return runs[order[owners.searchsorted(np.arange(len(profiles)))]].T % length

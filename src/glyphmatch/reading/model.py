@@ -1,21 +1,26 @@
 """A reader's two networks, its alphabet and its stored examples."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from importlib.resources import as_file, files
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from math import ceil
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from glyphmatch._utils.grouping import batches
 from glyphmatch._utils.torch_threads import run_all_on
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.reading.ctc import Floats
+from glyphmatch.reading.ctc import Floats, Hypothesis, beam_search
 from glyphmatch.reading.darkness import Darkness
-from glyphmatch.reading.examples import Examples, as_rows
+from glyphmatch.reading.examples import Examples, Rows, as_rows
 from glyphmatch.reading.locating import Crop, locate
 from glyphmatch.reading.network import (
     SPACE,
@@ -25,6 +30,7 @@ from glyphmatch.reading.network import (
     locator_network,
     recogniser_network,
 )
+from glyphmatch.reading.syntax import Syntax
 
 ARCHITECTURE = 1
 """Of the networks and the cropping. Saved readers need a new number for any change to either."""
@@ -32,7 +38,9 @@ ARCHITECTURE = 1
 _FAINTEST_INK = 16
 _WIDEST_GAP = 18
 """Frames from one character of a word to the next."""
-_STRIP_PIXELS = {"cpu": 2400, "cuda": 30_000}
+_STRIP_PIXELS, _GPU_BATCH_RATIO, _MOST_THREADS = 4000, 8, 8
+
+Item, Result = TypeVar("Item"), TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +52,19 @@ class Frames:
     first: int
     """The frame of the image that the arrays below start at."""
     probabilities: Floats
-    rows: Tensor
+    rows: Rows
     boxes: Floats
     printed: Floats
     illegible: Floats
     is_corrected: bool = False
     """Whether this very line is stored, so that its correction overrules the network."""
+    _beams: dict[Syntax, dict[str, Hypothesis]] = field(default_factory=dict, init=False)
+
+    def beam(self, alphabet: str, syntax: Syntax) -> dict[str, Hypothesis]:
+        """The likeliest texts, which are kept in case they are weighed against another view."""
+        if syntax not in self._beams:
+            self._beams[syntax] = beam_search(self.probabilities, alphabet, syntax)
+        return self._beams[syntax]
 
     @property
     def legibility(self) -> float:
@@ -62,8 +77,10 @@ class Frames:
 
     def between(self, left: float, right: float) -> Self:
         """The frames from one x of the region to another."""
-        frames = (np.array([left, right]) - self.x_of(0)) * self.crop.scales[0] / STRIDE
-        start, stop = frames.clip(0, len(self.printed)).round().astype(int).tolist()
+        origin, scale, count = self.x_of(0), self.crop.scales[0] / STRIDE, len(self.printed)
+        start, stop = (round(min(max((x - origin) * scale, 0), count)) for x in (left, right))
+        if stop - start == count:
+            return self
         names = "probabilities", "rows", "boxes", "printed", "illegible"
         parts = {name: getattr(self, name)[start:stop] for name in names}
         return replace(self, first=self.first + start, **parts)
@@ -89,8 +106,7 @@ class ReaderModel:
         """A fresh copy of the reader that comes with glyphmatch."""
         from glyphmatch.saving import load
 
-        with as_file(files("glyphmatch.reading") / "default.safetensors") as path:
-            model = load(path, device)
+        model = load(Path(__file__).with_name("default.safetensors"), device)
         assert isinstance(model, ReaderModel)
         return model
 
@@ -112,11 +128,23 @@ class ReaderModel:
 
         return learn(self, images, texts)
 
+    def set_recogniser(self, network: FrameNetwork, alphabet: str) -> None:
+        self.recogniser, self.alphabet = network, alphabet
+        vars(self).pop("_quick_recogniser", None)
+
     def locate(self, greys: Sequence[Grey]) -> list[Crop]:
         def bands(images: Sequence[Darkness]) -> list[Darkness]:
-            return [outputs.sigmoid().numpy() for _, outputs in run(self.locator, images)]
+            if not images:
+                return []
+            probabilities = run(self._quick_locator, images)[1].sigmoid().numpy()
+            return [probabilities[part] for part in _frames_of(images)]
 
         return locate(greys, bands)
+
+    def embed(self, images: Sequence[NDArray[np.uint8]]) -> tuple[Rows, Outputs]:
+        """The row and the outputs of every frame, one image after another."""
+        features, outputs = run(self._quick_recogniser, as_ink(images))
+        return as_rows(features), Outputs.of(outputs)
 
     def frames(
         self, greys: Sequence[Grey], crops: Sequence[Crop], voting: bool = True
@@ -126,18 +154,30 @@ class ReaderModel:
             return []
         # Whole bytes, so that a stored line gives again the very rows that it was stored with.
         images = [
-            (255 * c.image(g)).round().astype(np.uint8) for g, c in zip(greys, crops, strict=True)
+            cv2.convertScaleAbs(crop.image(grey), alpha=255)
+            for grey, crop in zip(greys, crops, strict=True)
         ]
-        features, outputs = map(torch.cat, zip(*run(self.recogniser, as_ink(images)), strict=True))
-        rows, found = as_rows(features), Outputs.of(outputs)
-        probabilities, stored = found.classes.softmax(dim=1), torch.full((len(rows),), -1)
+        rows, found = self.embed(images)
+        voted, stored = found.classes.softmax(dim=1), torch.full((len(rows),), -1)
         if voting:
-            probabilities, stored = self.examples.voted(probabilities, rows)
-        counts = [image.shape[1] // STRIDE for image in images]
-        arrays = probabilities, found.boxes, found.printed, found.illegible.sigmoid()
-        p, *others = (np.split(array.numpy(), np.cumsum(counts)[:-1]) for array in arrays)
-        looks = map(Frames, crops, images, [0] * len(crops), p, torch.split(rows, counts), *others)
-        return list(map(_overruled, looks, torch.split(stored, counts)))
+            voted, stored = self.examples.voted(voted, rows)
+        probabilities, illegible = voted.numpy(), found.illegible.sigmoid().numpy()
+        _clear_bare_paper(images, probabilities, illegible)
+        arrays = probabilities, rows, found.boxes.numpy(), found.printed.numpy(), illegible
+        classes, views = stored.numpy(), []
+        for crop, image, part in zip(crops, images, _frames_of(images), strict=True):
+            view = Frames(crop, image, 0, *(array[part] for array in arrays))
+            views.append(view if classes[part].min() < 0 else _corrected(view, classes[part]))
+        return views
+
+    @cached_property
+    def _quick_locator(self) -> FrameNetwork:
+        """In full precision, so that every machine crops a corrected image as it was stored."""
+        return self.locator.for_inference(torch.float32)
+
+    @cached_property
+    def _quick_recogniser(self) -> FrameNetwork:
+        return self.recogniser.for_inference(torch.bfloat16)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """The description and the tensors of a model file."""
@@ -175,53 +215,65 @@ class ReaderModel:
         )
 
 
-def _overruled(look: Frames, stored: Tensor) -> Frames:
-    if stored.min() < 0:
-        return _with_bare_paper(look)
-    certain = np.eye(look.probabilities.shape[1], dtype=np.float32)[stored.numpy()]
-    nothing, whole = np.zeros_like(look.printed), replace(look.crop, coverage=1.0)
-    return Frames(whole, look.image, 0, certain, look.rows, look.boxes, nothing, nothing, True)
+def _corrected(view: Frames, classes: NDArray[np.int64]) -> Frames:
+    """The view of a stored line, certain of its stored classes."""
+    certain = np.eye(view.probabilities.shape[1], dtype=np.float32)[classes]
+    nothing, whole = np.zeros_like(view.printed), replace(view.crop, coverage=1.0)
+    return Frames(whole, view.image, 0, certain, view.rows, view.boxes, nothing, nothing, True)
 
 
-def _with_bare_paper(look: Frames) -> Frames:
+def _clear_bare_paper(images: Sequence[Grey], probabilities: Floats, illegible: Floats) -> None:
     """Bare paper holds no character, and a gap that the network cannot see across is a space."""
-    probabilities = look.probabilities
-    darkest = look.image.reshape(len(look.image), -1, STRIDE).max(axis=(0, 2))
-    is_bare = np.convolve(darkest > _FAINTEST_INK, np.ones(3), "same") == 0
+    owners = np.repeat(np.arange(len(images)), [image.shape[1] // STRIDE for image in images])
+    darkest = np.concatenate(images, axis=1).max(axis=0).reshape(-1, STRIDE).max(axis=1)
+    has_ink, is_same_line = darkest > _FAINTEST_INK, owners[1:] == owners[:-1]
+    is_bare = ~has_ink
+    is_bare[1:] &= ~(has_ink[:-1] & is_same_line)
+    is_bare[:-1] &= ~(has_ink[1:] & is_same_line)
     probabilities[is_bare, 0] = 1 - probabilities[is_bare, SPACE]
-    probabilities[is_bare, SPACE + 1 :] = look.illegible[is_bare] = 0
+    probabilities[is_bare, SPACE + 1 :] = illegible[is_bare] = 0
     inked = np.flatnonzero(probabilities[:, 0] < 0.5)
-    middles = (inked[1:] + inked[:-1])[np.diff(inked) > _WIDEST_GAP] // 2
+    is_gap = (np.diff(inked) > _WIDEST_GAP) & (np.diff(owners[inked]) == 0)
+    middles = (inked[1:] + inked[:-1])[is_gap] // 2
     probabilities[middles] = np.arange(probabilities.shape[1]) == SPACE
-    return look
+
+
+def _frames_of(images: Sequence[NDArray[Any]]) -> list[slice]:
+    """Where each image's frames lie among those of all."""
+    ends = accumulate((image.shape[1] // STRIDE for image in images), initial=0)
+    return [slice(*pair) for pair in pairwise(ends)]
 
 
 def as_ink(images: Sequence[NDArray[np.uint8]]) -> list[Darkness]:
     return [np.divide(image, 255, dtype=np.float32) for image in images]
 
 
-def run(network: FrameNetwork, images: Sequence[Darkness]) -> list[tuple[Tensor, Tensor]]:
-    """Each image's features and outputs, on the CPU."""
+def run(network: FrameNetwork, images: Sequence[Darkness]) -> tuple[Tensor, Tensor]:
+    """The features and outputs of every frame, on the CPU, a strip of images at a time."""
     device = network.head.weight.device
-    results: dict[int, tuple[Tensor, Tensor]] = {}
 
-    def run_strip(numbers: list[int]) -> None:
+    def run_strip(strip: list[Darkness]) -> tuple[Tensor, Tensor]:
         with torch.no_grad(), torch.autocast(device.type, enabled=False):
-            features, outputs = network([images[at] for at in numbers])
-        counts = [images[at].shape[1] // STRIDE for at in numbers]
-        pairs = zip(features.cpu().split(counts), outputs.cpu().split(counts), strict=True)
-        results.update(zip(numbers, pairs, strict=True))
+            features, outputs = network(strip)
+        return features.cpu(), outputs.cpu()
 
-    run_all_on(device, run_strip, list(_strips(images, _STRIP_PIXELS[device.type])))
-    return [results[at] for at in range(len(images))]
+    results = map_batches(device, run_strip, images, lambda image: image.shape[1], _STRIP_PIXELS)
+    features, outputs = map(torch.cat, zip(*results, strict=True))
+    return features, outputs
 
 
-def _strips(images: Sequence[Darkness], most_pixels: int) -> Iterator[list[int]]:
-    numbers: list[int] = []
-    pixels = 0
-    for at, image in enumerate(images):
-        numbers.append(at)
-        pixels += image.shape[1]
-        if pixels >= most_pixels or at == len(images) - 1:
-            yield numbers
-            numbers, pixels = [], 0
+def map_batches(
+    device: torch.device,
+    function: Callable[[list[Item]], Result],
+    items: Sequence[Item],
+    size: Callable[[Item], float],
+    full_on_cpu: float,
+) -> list[Result]:
+    """The result of each batch. On a CPU, each thread gets as many batches, all of like size."""
+    total = sum(map(size, items))
+    threads = min(torch.get_num_threads(), _MOST_THREADS) if device.type == "cpu" else 1
+    full = full_on_cpu * (1 if device.type == "cpu" else _GPU_BATCH_RATIO)
+    parts = list(batches(items, size, total / (threads * max(ceil(total / full / threads), 1))))
+    results: dict[int, Result] = {}
+    run_all_on(device, lambda at: results.update({at: function(parts[at])}), range(len(parts)))
+    return [results[at] for at in range(len(parts))]

@@ -1,12 +1,14 @@
 """The convolutional network that turns a line of writing into a row of features for each frame."""
 
+import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 HEIGHT = 40
 """Pixels in a line's image, from top to bottom."""
@@ -74,10 +76,12 @@ class FrameNetwork(nn.Module):
         device = self.head.weight.device
         counts = [line.shape[1] // STRIDE for line in lines]
         owners = np.repeat(np.arange(len(lines)), counts)
+        ink = np.concatenate(lines, axis=1).reshape(HEIGHT, -1, STRIDE)
         # Training saves time by letting a line glimpse the margin of the next.
-        in_strip = np.arange(len(owners)) + (owners + 1) * (2 if self.training else _IMAGE_REACH)
+        gaps = np.full(len(lines), 2) if self.training else _gaps(ink, counts)
+        in_strip = np.arange(len(owners)) + gaps.cumsum()[owners]
         strip = np.zeros((HEIGHT, _padded(in_strip), STRIDE), np.float32)
-        strip[:, in_strip] = np.concatenate(lines, axis=1).reshape(HEIGHT, -1, STRIDE)
+        strip[:, in_strip] = ink
         pixels = torch.from_numpy(strip).to(device).view(1, HEIGHT, -1, 1).permute(0, 3, 1, 2)
         columns = self.image(pixels)[0].permute(2, 1, 0).flatten(1)[torch.from_numpy(in_strip)]
 
@@ -89,13 +93,32 @@ class FrameNetwork(nn.Module):
         for layer in self.line:
             maps = layer(maps) * is_frame
         features = maps[0, :, 0].T[places]
-        return features, self.head(features)
+        return features, self.head(features.float())
+
+    def for_inference(self, dtype: torch.dtype) -> Self:
+        """A quicker copy on an x86 CPU, in `dtype` if the CPU has instructions for it."""
+        is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+        if not (self.head.weight.is_cpu and is_x86 and torch.backends.mkldnn.is_available()):
+            return self
+        network = copy.deepcopy(self)
+        for layers in (network.image, network.line):
+            for at, layer in enumerate(layers):
+                layers[at] = _FusedLayer(layer, dtype if _has_bfloat16() else torch.float32)
+        return network
 
     def round_filters(self) -> None:
         """To the 16 bits that a model file keeps, so that saving changes no answer."""
         for weight in self.parameters():
             if weight.ndim == 4:
                 weight.data.copy_(weight.data.half())
+
+
+def _gaps(ink: NDArray[np.float32], counts: list[int]) -> NDArray[np.int64]:
+    """The blank frames to put before each line. Blank margins that face each other count too."""
+    is_blank = ink.max(axis=0).max(axis=1) == 0
+    starts, steps = np.cumsum(counts[:-1], dtype=int)[:, None], np.arange(_IMAGE_REACH)
+    before, after = (is_blank.take(at, mode="clip") for at in (starts - 1 - steps, starts + steps))
+    return _IMAGE_REACH - np.append(0, (before & after).cumprod(axis=1).sum(axis=1))
 
 
 def _padded(frames: NDArray[np.int64]) -> int:
@@ -135,3 +158,31 @@ class _Layer(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         result: Tensor = self.norm(self.convolution(maps))
         return (result.add_(maps) if self.residual else result).relu_()
+
+
+class _FusedLayer(nn.Module):
+    """A trained `_Layer` as one oneDNN operation, the one that `torch.compile` would emit."""
+
+    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
+        super().__init__()
+        convolution, norm = layer.convolution, layer.norm
+        statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
+        weight, bias = fuse_conv_bn_weights(convolution.weight, None, *statistics)
+        self.weight, self.bias = weight.data.to(dtype), bias.data.to(dtype)
+        self.shape = convolution.padding, convolution.stride, convolution.dilation, 1
+        self.residual = layer.residual
+
+    def forward(self, maps: Tensor) -> Any:
+        convolve = torch.ops.mkldnn._convolution_pointwise
+        if maps.dtype != self.weight.dtype:
+            maps = maps.to(self.weight.dtype)
+        arguments = self.weight, self.bias, *self.shape
+        if self.residual:
+            return convolve.binary(maps, maps, *arguments, "add", 1.0, "relu", [], "")
+        return convolve.default(maps, *arguments, "relu", [], "")
+
+
+def _has_bfloat16() -> bool:
+    """oneDNN would also emulate it, slowly, or may have been told to use older instructions."""
+    is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return bool(is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported())

@@ -30,7 +30,7 @@ class Character:
     space_before: bool = False
     runners_up: list[tuple[str, float]] = field(default_factory=list)
     """Up to three other labels, best first, each with its share of the model's support."""
-    examples: list[int] = field(default_factory=list)
+    examples: Sequence[int] = field(default_factory=list)
     """The numbers of the stored examples behind the answer, nearest first."""
     image: Grey | None = field(default=None, repr=False, compare=False)
     """The character as the model saw it."""
@@ -228,6 +228,16 @@ class Document:
 
     def __repr__(self) -> str:
         return f"Document({self.text!r})"
+
+
+def words_of(characters: Iterable[Character], confidence: float) -> list[Word]:
+    """The characters, parted at each that has a space before it."""
+    words: list[Word] = []
+    for character in characters:
+        if character.space_before or not words:
+            words.append(Word([], confidence))
+        words[-1].characters.append(character)
+    return words
 
 
 def enclosing(boxes: Iterable[Box]) -> Box:
