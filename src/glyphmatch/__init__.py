@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from glyphmatch.data.named import load_dataset as load_dataset
     from glyphmatch.models.accurate import AccurateClassifier as AccurateClassifier
     from glyphmatch.models.base import Decision as Decision
+    from glyphmatch.models.knn import KNeighborsClassifier as KNeighborsClassifier
     from glyphmatch.models.knn import KNNClassifier as KNNClassifier
     from glyphmatch.models.ntuple import NTupleClassifier as NTupleClassifier
     from glyphmatch.models.svm import SVMClassifier as SVMClassifier
@@ -35,7 +36,7 @@ _EXPORTS = {
     "data.named": ["load_dataset"],
     "models.accurate": ["AccurateClassifier"],
     "models.base": ["Decision"],
-    "models.knn": ["KNNClassifier"],
+    "models.knn": ["KNeighborsClassifier", "KNNClassifier"],
     "models.ntuple": ["NTupleClassifier"],
     "models.svm": ["SVMClassifier"],
     "reading.model": ["ReaderModel"],

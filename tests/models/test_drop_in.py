@@ -18,10 +18,22 @@ RNG = np.random.default_rng(0)
 TRAIN, TEST, Y = RNG.normal(size=(80, 9)), RNG.normal(size=(20, 9)), RNG.integers(0, 3, 80)
 
 
-@pytest.mark.filterwarnings("ignore:Estimator KNNClassifier does not inherit")
-def test_every_estimator_check_passes():
-    results = check_estimator(KNNClassifier(5), on_skip=None)
+@pytest.mark.filterwarnings("ignore:Estimator KN.* does not inherit")
+@pytest.mark.parametrize("kind", [KNNClassifier, glyphmatch.KNeighborsClassifier])
+def test_every_estimator_check_passes(kind):
+    results = check_estimator(kind(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_the_class_of_the_same_name_has_the_same_defaults(tmp_path):
+    ours, theirs = glyphmatch.KNeighborsClassifier().fit(TRAIN, Y), KNeighborsClassifier()
+    assert ours.get_params().items() >= theirs.get_params().items()
+    glyphmatch.save(ours, tmp_path / "model")
+    for model in ours, glyphmatch.load(tmp_path / "model"):
+        np.testing.assert_allclose(
+            model.predict_proba(TEST), theirs.fit(TRAIN, Y).predict_proba(TEST)
+        )
+    assert ours.set_params(n_neighbors=2).kneighbors(TEST)[1].shape == (20, 2)
 
 
 @pytest.mark.parametrize(

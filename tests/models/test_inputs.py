@@ -1,5 +1,7 @@
 """Input in any form gets the right answer, or an error that names the cause."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from strokes import symbols
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from glyphmatch import GlyphmatchError, KNNClassifier, load, save
+from glyphmatch import GlyphmatchError, KNNClassifier, load, load_dataset, save
 from glyphmatch.imaging.scale import PixelScale
 from glyphmatch.models.presets import make_model
 
@@ -48,10 +50,69 @@ def test_column_names_of_any_type_are_matched_as_text(names, tmp_path):
         assert model.predict(queries.iloc[:, ::-1]).tolist() == [0, 1]
 
 
-def test_raw_bytes_are_refused_by_a_model_of_normalised_images():
-    model = KNNClassifier().fit((IMAGES / 255 - 0.13) / 0.31, LETTERS)
-    with pytest.raises(GlyphmatchError, match="scale them like the training images"):
-        model.predict(QUERIES)
+SCALES = {
+    "bytes": lambda images: images * 1.0,
+    "unit": lambda images: images / 255,
+    "signed": lambda images: images / 127.5 - 1,
+    "normalised": lambda images: (images / 255 - 0.13) / 0.31,
+}
+
+
+@pytest.fixture(scope="module")
+def digits():
+    train, test = load_dataset("mnist_sample")
+    return train.images[:1000], train.labels[:1000], test.images[:100], test.labels[:100]
+
+
+@pytest.mark.parametrize("embedding", ["auto", nn.Flatten()], ids=["pixels", "custom"])
+@pytest.mark.parametrize(("fitted", "given"), list(permutations(SCALES, 2)))
+def test_images_on_another_scale_are_right_or_refused(fitted, given, embedding, digits):
+    images, labels, queries, truth = digits
+    model = KNNClassifier(embedding=embedding).fit(flat(SCALES[fitted](images)), labels)
+    usual = model.score(flat(SCALES[fitted](queries)), truth)
+    if (fitted, given) == ("signed", "normalised"):
+        assert model.score(flat(SCALES[given](queries)), truth) > usual - 0.05
+        return
+    for some in queries, queries[:1]:
+        with pytest.raises(GlyphmatchError, match="scale them like the training images"):
+            model.predict(flat(SCALES[given](some)))
+
+
+def test_wide_rows_of_bytes_are_refused_by_a_model_of_small_values(tmp_path):
+    rng = np.random.default_rng(0)
+    model = reloaded(KNNClassifier().fit(rng.uniform(-1, 1, (12, 90)), LETTERS), tmp_path)
+    assert len(model.predict(rng.uniform(0, 99, (2, 90)))) == 2
+    with pytest.raises(GlyphmatchError, match="fitted on -1 to"):
+        model.predict(rng.integers(0, 256, (2, 90)))
+
+
+@pytest.mark.parametrize("spread", [0.05, 0.3, 1])
+def test_noise_is_no_change_of_scale(spread):
+    clean = IMAGES / 255
+    noisy = clean + np.random.default_rng(0).normal(0, spread, clean.shape)
+    for train, test in (clean, noisy), (noisy, clean):
+        assert KNNClassifier().fit(train, LETTERS).score(test, LETTERS) > 0.9
+
+
+@pytest.mark.parametrize("scale", SCALES)
+@pytest.mark.parametrize("is_dark", [False, True])
+def test_a_custom_embedding_refuses_the_other_polarity(scale, is_dark):
+    train, test = (255 - part if is_dark else part for part in (IMAGES, QUERIES))
+    dataset = TensorDataset(torch.tensor(SCALES[scale](train)), torch.tensor(NUMBERS))
+    model = KNNClassifier(embedding=nn.AvgPool2d(2)).fit(DataLoader(dataset, 5))
+    assert len(model.predict(SCALES[scale](test))) == len(test)
+    with pytest.raises(GlyphmatchError, match="invert them"):
+        model.predict(SCALES[scale](255 - test))
+
+
+def test_an_embedding_that_is_blind_to_polarity_and_scale_takes_any():
+    def contrast(images):
+        rows = images.flatten(1)
+        return nn.functional.normalize((rows - rows[:, :1]).abs())
+
+    model = KNNClassifier(embedding=contrast).fit(IMAGES / 255, LETTERS)
+    for queries in 1 - QUERIES / 255, QUERIES * 1.0, 1 - QUERIES / 127.5:
+        assert np.array_equal(model.predict(queries), model.predict(QUERIES / 255))
 
 
 def test_other_column_names_are_refused():

@@ -180,7 +180,7 @@ def fitted():
         (lambda: KNNClassifier().fit(TRAIN * np.nan, Y), "NaN"),
         (lambda: KNNClassifier(metric="match").fit(TRAIN - 9.0, Y), "0-255"),
         (lambda: KNNClassifier().fit(np.zeros((90, 2, 3, 6, 6)), Y), "shape"),
-        (lambda: KNNClassifier().fit(TRAIN / 255, Y).predict(TEST), "0-1"),
+        (lambda: KNNClassifier().fit(TRAIN / 255, Y).predict(TEST), "fitted on 0 to 1"),
         (lambda: fitted().predict(TEST / 255), "fitted on 0-255"),
         (lambda: fitted().predict(TEST[:, :5]), "5 x 6"),
         (lambda: fitted().score(TRAIN, Y.astype(str)), "classes are like"),

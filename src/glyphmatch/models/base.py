@@ -30,7 +30,7 @@ from glyphmatch.search.index import Progress
 from glyphmatch.search.selection import choose_device
 
 # What a model has learnt makes sense only under the values that all other options had at the time.
-_ADJUSTABLE = ("k", "weights", "batch_size", "algorithm", "leaf_size", "n_jobs")
+_ADJUSTABLE = ("k", "n_neighbors", "weights", "batch_size", "algorithm", "leaf_size", "n_jobs")
 _EMBEDDINGS_OF_SHAPE = ("deskewed", "gradients")
 
 
@@ -158,7 +158,7 @@ class Classifier(Estimator, ABC):
             redraw: X holds cut-out characters, which go through `redraw` first.
         """
         if not redraw:
-            return self._decide(self._checked_images(X, self._takes_any_size), progress)
+            return self._decide(self.checked_images(X, self._takes_any_size), progress)
         images = self.redraw(X)
         return replace(self._decide(self._from_bytes(images), progress), images=images)
 
@@ -243,7 +243,8 @@ class Classifier(Estimator, ABC):
     def _read_batch(self, values: Any) -> Tensor:
         return inputs.as_batch(values)
 
-    def _checked_images(self, X: Any, any_size: bool = False) -> Tensor:
+    def checked_images(self, X: Any, any_size: bool = False) -> Tensor:
+        """X as the model sees it, unless it is plainly unlike the training input."""
         self.check_fitted()
         return self._prepare(self._gather(X)[0], any_size)
 

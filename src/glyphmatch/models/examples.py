@@ -111,7 +111,7 @@ class ExampleClassifier(Classifier):
         if X is None:
             distances, rows = self._search_among_references(k, progress)
         else:
-            distances, rows = self._search(self.embedding_(self._checked_images(X)), k, progress)
+            distances, rows = self._search(self.embedding_(self.checked_images(X)), k, progress)
         if not return_distance:
             return rows.cpu().numpy()
         return self._lengths(distances).cpu().numpy(), rows.cpu().numpy()

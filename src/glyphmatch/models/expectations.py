@@ -50,14 +50,17 @@ class Expectations:
     def check_polarity(self, images: Tensor, brightest: float) -> None:
         if self.dark_ink is None or len(images) == 0:
             return
-        sample = _grey_sample(images)
+        sample = grey_sample(images)
+        darkest, lightest = sample.flatten(1).aminmax(dim=1)
         is_light = sample.mean(dim=(1, 2)) > _DIMMEST_PAPER * brightest
-        inverted = has_dark_ink(-sample if self.dark_ink else sample) & (is_light != self.dark_ink)
+        is_inked = lightest - darkest > _DIMMEST_PAPER * brightest
+        inverted = has_dark_ink(-sample if self.dark_ink else sample)
+        inverted &= (is_light != self.dark_ink) | is_inked
         if inverted.float().mean() > _MOST_INVERTED:
             kinds = ("light on dark", "dark on light")
             raise GlyphmatchError(
                 f"Some of these images are {kinds[not self.dark_ink]}, but the model was fitted on "
-                f"{kinds[self.dark_ink]}; invert them, or fit with normalise=True."
+                f"{kinds[self.dark_ink]}; invert them, or fit on both kinds."
             )
 
 
@@ -72,9 +75,10 @@ def look_like_pictures(images: Tensor) -> bool:
 
     Spectra and time series do too, but they resemble themselves half a line on even more.
     """
-    if min(images.shape[1:]) < _SMALLEST_PICTURE:
+    sample = grey_sample(images)
+    if min(sample.shape[1:]) < _SMALLEST_PICTURE:
         return False
-    rows, width = _grey_sample(images).flatten(1), images.shape[2]
+    rows, width = sample.flatten(1), sample.shape[2]
     below, aside = (
         (rows[:, lag:] - rows[:, :-lag]).square().mean(dim=1) for lag in (width, width // 2)
     )
@@ -83,7 +87,7 @@ def look_like_pictures(images: Tensor) -> bool:
 
 def plain_polarity(images: Tensor) -> bool | None:
     """Whether the ink is dark, if nearly all images plainly agree and none disagrees."""
-    sample = _grey_sample(images)
+    sample = grey_sample(images)
     if min(sample.shape[1:]) < _SMALLEST_PICTURE:
         return None
     light, dark = has_dark_ink(-sample), has_dark_ink(sample)
@@ -93,7 +97,7 @@ def plain_polarity(images: Tensor) -> bool | None:
     return None
 
 
-def _grey_sample(images: Tensor) -> Tensor:
+def grey_sample(images: Tensor) -> Tensor:
     sample = images[:: -(-len(images) // _SAMPLE_IMAGES)].to("cpu", torch.float32)
     return sample if sample.ndim == 3 else sample.mean(dim=channel_axis(sample))
 

@@ -14,7 +14,7 @@ from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.layouts import square_side
 
 _MOST_SPARSE_VALUES = 1 << 29
-_FEWEST_PIXELS = 64
+FEWEST_PIXELS = 64
 
 # scikit-learn's estimator checks look for some of the words in these messages.
 
@@ -90,7 +90,7 @@ def check_not_flat(images: Tensor) -> None:
 def check_no_label_column(images: Tensor, labels: NDArray[Any]) -> None:
     """Refuse a table of square images that still has its labels at either end."""
     pixels = images.shape[2] - 1
-    if images.shape[1:] != (1, pixels + 1) or pixels < _FEWEST_PIXELS or not square_side(pixels):
+    if images.shape[1:] != (1, pixels + 1) or pixels < FEWEST_PIXELS or not square_side(pixels):
         return
     for name, column in (("first", 0), ("last", -1)):
         values = images[:, 0, column].double().cpu().numpy()

@@ -15,6 +15,7 @@ from glyphmatch.embeddings.registry import make_embedding
 from glyphmatch.errors import GlyphmatchError, check_choice
 from glyphmatch.models.base import Decision
 from glyphmatch.models.examples import ExampleClassifier
+from glyphmatch.models.raw_sample import RawSample
 from glyphmatch.models.vote import Weights, check_weights, count_votes, neighbour_weights
 from glyphmatch.search.index import ALL_METRICS, Index, Progress, check_k, check_power
 
@@ -38,7 +39,7 @@ class _Options(dict[str, Any]):
 
 
 class KNNClassifier(ExampleClassifier):
-    """Exact k-nearest-neighbour classifier that can replace scikit-learn's `KNeighborsClassifier`.
+    """Exact k-nearest-neighbour classifier. It takes scikit-learn's options too.
 
     Equal distances go to the earlier training row, and a tied vote to the smallest class.
 
@@ -67,7 +68,7 @@ class KNNClassifier(ExampleClassifier):
         ['ink']
     """
 
-    _aliases = ("n_neighbors",)
+    _aliases: tuple[str, ...] = ("n_neighbors",)
 
     def __init__(
         self,
@@ -155,16 +156,34 @@ class KNNClassifier(ExampleClassifier):
             if not self._takes_features:
                 raise GlyphmatchError("normalise and pixel_max need a built-in embedding.")
             self._custom = CustomEmbedding(self.embedding, self.device_)
+            self._raw = RawSample(KNNClassifier())
 
     def _read_batch(self, values: Any) -> Tensor:
         batch = super()._read_batch(values)
+        if not self._custom:
+            return batch
         # With a height of 1, features are never taken for a square image.
-        return self._custom(batch)[:, None] if self._custom else batch
+        features = self._custom(batch)[:, None]
+        self._raw.take(batch, self._keeps_classes)
+        return features
+
+    def _keeps_classes(self, images: Tensor, disguised: Tensor) -> Tensor:
+        """For each stored image, whether its nearest other row has one class in both guises."""
+        assert self._custom
+        k = min(2, len(self.index_))
+        before, after = (
+            self._search(self._prepare(self._custom(part)[:, None]), k)[1]
+            for part in (images, disguised)
+        )
+        other = after[:, 0].where(after[:, 0] != before[:, 0], after[:, -1])
+        return self._targets_of(other) == self._targets_of(before[:, -1])
 
     def _fit(self, images: Tensor, targets: Tensor) -> None:
         check_k(self.k, len(images))
         check_weights(self.weights)
         super()._fit(images, targets)
+        if self._custom:
+            self._raw.settle()
 
     def _new_embedding(self) -> Embedding:
         return make_embedding(
@@ -202,3 +221,32 @@ class KNNClassifier(ExampleClassifier):
             weights = neighbour_weights(evidence["distances"], self.weights)
         votes = count_votes(evidence["neighbour_classes"], len(self.classes_), weights)
         return Decision(votes, **evidence)
+
+
+class KNeighborsClassifier(KNNClassifier):
+    """`KNNClassifier` with the name, options and defaults of scikit-learn's class.
+
+    Example:
+        >>> KNeighborsClassifier().fit([[0], [1], [2], [3], [4]], list("aabbb")).predict([[0]])
+        array(['b'], dtype='<U1')
+    """
+
+    _aliases = ()
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        embedding: str | Callable[[Tensor], Any] = "auto",
+        device: str | torch.device = "cpu",
+    ) -> None:
+        super().__init__(n_neighbors, weights=weights, p=p, metric=metric, embedding=embedding)
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.metric_params, self.device = metric_params, device

@@ -27,7 +27,7 @@ MODELS = {
     "accurate": Preset("AccurateClassifier"),
 }
 
-CLASSIFIERS = tuple(dict.fromkeys(preset.classifier for preset in MODELS.values()))
+CLASSIFIERS = (*dict.fromkeys(each.classifier for each in MODELS.values()), "KNeighborsClassifier")
 
 
 def classifier_class(name: str) -> "type[Classifier]":

@@ -100,7 +100,7 @@ class SVMClassifier(Classifier):
 
         With two classes it is the one learner's value, shape (n,), positive for the second.
         """
-        images = self._checked_images(X)
+        images = self.checked_images(X)
         if len(self.classes_) == 2:
             parts = [-self._margins(images[block])[0] for block in self._blocks(len(images))]
             return torch.cat(parts).cpu().numpy()
