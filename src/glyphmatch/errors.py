@@ -1,6 +1,8 @@
 """Mistakes that a user can mend, and the checks on options that raise them."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
 
@@ -20,6 +22,17 @@ def one_sentence(error: GlyphmatchError | OSError) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
     return str(error)
+
+
+@contextmanager
+def blamed_on(path: object) -> Iterator[None]:
+    """Errors inside start with this file's name, once."""
+    try:
+        yield
+    except GlyphmatchError as error:
+        if str(error).startswith((f"{path} ", f"{path}:", f"{path}{os.sep}")):
+            raise
+        raise GlyphmatchError(f"{path}: {error}") from error
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> str:

@@ -7,7 +7,7 @@ from strokes import symbols
 
 from glyphmatch import GlyphmatchError
 from glyphmatch.data.files import read_labelled, read_parts, read_test
-from glyphmatch.data.text_tables import read_text_table
+from glyphmatch.data.text_tables import find_text_table
 
 IMAGES, LETTERS = symbols(each=2)
 
@@ -163,7 +163,7 @@ def test_refusals(rows, message):
 )
 def test_a_text_table_however_it_was_saved(content):
     Path("t.csv").write_bytes(content.encode())
-    rows = read_text_table("t.csv", ("file", "text"))
+    rows = find_text_table(Path("t.csv"), ("file", "text")).records()
     assert [(row["file"], row["text"]) for row in rows] == [
         ("a.png", "007"),
         ("b.png", "-1,5"),
@@ -174,7 +174,6 @@ def test_a_text_table_however_it_was_saved(content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"file,value\na.png,1", "names the columns file, text"),
         (b"file,text,Text\na.png,1,2", "two columns named text"),
         (b"file,text\na.png,1,5", "Line 2 has 3 cells"),
         (b'file,text\n\na.png,"1\nb.png,2', "Line 3 has an unmatched quote"),
@@ -184,4 +183,9 @@ def test_a_text_table_however_it_was_saved(content):
 def test_text_table_refusals(content, message):
     Path("t.csv").write_bytes(content)
     with pytest.raises(GlyphmatchError, match=f"t.csv: .*{message}"):
-        read_text_table("t.csv", ("file", "text"))
+        find_text_table(Path("t.csv"), ("file", "text")).records()
+
+
+def test_a_text_table_needs_all_its_columns():
+    Path("t.csv").write_text("file,value\na.png,1")
+    assert find_text_table(Path("t.csv"), ("file", "text")) is None

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.io import savemat
 from strokes import draw_symbol, symbols
 
-from glyphmatch import GlyphmatchError, KNNClassifier
+from glyphmatch import GlyphmatchError, KNNClassifier, load_dataset
 from glyphmatch.data.files import read_labelled, read_parts, read_test, stored
 
 IMAGES, LETTERS = symbols()
@@ -155,6 +155,23 @@ def test_matlab_with_a_key(tmp_path, key):
 @pytest.mark.parametrize("images", [COLUMN_MAJOR.T, np.moveaxis(IMAGES, 0, 2)])
 def test_matlab_with_images_along_the_last_dimension(tmp_path, images):
     assert_holds(read_labelled(mat(tmp_path, images=images, labels=NUMBERS)), NUMBERS)
+
+
+@pytest.mark.parametrize("axis", [0, 2])
+def test_matlab_with_as_many_images_as_pixels_on_a_side(tmp_path, axis):
+    sample = load_dataset("mnist_sample")[0]
+    cube = sample.take(np.argsort(sample.labels[:280], kind="stable")[::10])
+    data = read_labelled(
+        mat(tmp_path, images=np.moveaxis(cube.images, 0, axis), labels=cube.labels)
+    )
+    assert_holds(data, cube.labels, cube.images)
+
+
+@pytest.mark.parametrize(
+    "images", [COLUMN_MAJOR, COLUMN_MAJOR.T, IMAGES, np.moveaxis(IMAGES, 0, 2)]
+)
+def test_matlab_without_labels(tmp_path, images):
+    np.testing.assert_array_equal(read_test(mat(tmp_path, images=images)).images, IMAGES)
 
 
 def test_matlab_in_emnist_layout(tmp_path):

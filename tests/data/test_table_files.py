@@ -6,8 +6,8 @@ import pytest
 from strokes import symbols
 
 from glyphmatch import GlyphmatchError
+from glyphmatch.data import text_tables
 from glyphmatch.data.files import read_labelled, read_test
-from glyphmatch.data.files.table import pixels as table_rows
 
 IMAGES, LETTERS = symbols(each=4, side=12)
 DIGITS = np.array([0, 7, 12] * 4)
@@ -31,7 +31,8 @@ def sorted_by_name(rows):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(table_rows, "_CELLS_PER_BLOCK", 145 * 5)
+    monkeypatch.setattr(text_tables, "_BLOCK_CHARACTERS", 1500)
+    monkeypatch.setattr(text_tables, "_BLOCK_CHARACTERS_PER_COLUMN", 1)
 
 
 @pytest.fixture
@@ -236,7 +237,7 @@ def test_unreadable_text(table, tmp_path):
 def test_an_open_quote_does_not_swallow_rows(table):
     path = table([[*HEADER, "note"], *([*row, "fine"] for row in ROWS)])
     path.write_text(path.read_text().replace("fine", '"open', 1))
-    with pytest.raises(GlyphmatchError, match=r"open quote.* line 2"):
+    with pytest.raises(GlyphmatchError, match="Line 2 has an unmatched quote"):
         read_labelled(path)
 
 

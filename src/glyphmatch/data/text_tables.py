@@ -1,22 +1,26 @@
 """Text tables as people and spreadsheets save them: with any separator, titles and empty rows."""
 
-import csv
 import gzip
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from os import PathLike
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
+import pyarrow as pa
+from pyarrow import csv
+
 from glyphmatch._utils.spreadsheets import without_formula_guard
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.errors import GlyphmatchError, blamed_on
 
-SEPARATORS = ",;\t| "
 MAX_LINE_LENGTH = 4 << 20
-NOT_UTF8 = 'It is not UTF-8 text; save it again as "CSV UTF-8".'
-
-_HEAD_LINES, _HEAD_ROWS, _HEAD_CHARACTERS = 1000, 50, 4 << 20
+_SEPARATORS = ",;\t| "
+_NOT_UTF8 = 'It is not UTF-8 text; save it again as "CSV UTF-8".'
+_HEAD_LINES, _HEAD_ROWS, _HEAD_CHARACTERS = 1000, 50, 1 << 20
+_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN = 1 << 22, 1024
+_ROW_END = "\x1e"
 
 
 class Row(NamedTuple):
@@ -24,103 +28,155 @@ class Row(NamedTuple):
     """Where the row starts, counting from 1."""
     cells: list[str]
     """Without their padding, and without the empty ones that end the row."""
+    has_open_quote: bool = False
 
 
-def read_text_table(path: str | PathLike[str], required: Collection[str]) -> list[dict[str, str]]:
-    """The rows under the header that names the `required` columns, keyed by lower-case name.
-
-    Every cell is text, so 007 keeps its zeros. Titles, empty rows and a repeated header are
-    passed over.
-    """
-    try:
-        lines = first_lines(Path(path))
-        for separator in SEPARATORS:
-            for header in first_rows(lines, separator):
-                if set(required) <= set(names := [cell.lower() for cell in header.cells]):
-                    if twice := [name for name in required if names.count(name) > 1]:
-                        raise GlyphmatchError(f"It has two columns named {twice[0]}.")
-                    rows = rows_below(Path(path), separator, header, len(names))
-                    return [dict(zip(names, row.cells, strict=True)) for row in rows]
-        raise GlyphmatchError(f"It needs a header that names the columns {', '.join(required)}.")
-    except GlyphmatchError as error:
-        raise GlyphmatchError(f"{path}: {error}") from error
+Head = dict[str, list[Row]]
+"""A table's first filled rows, titles included, as each possible separator would split them."""
 
 
-def rows_below(path: Path, separator: str, header: Row, width: int) -> Iterator[Row]:
-    """The filled rows of a small table, each padded to `width` cells."""
-    with open_text(path, skip=header.line) as file:
-        reader, line = _split(file, separator), header.line + 1
-        try:
-            for cells in map(_trimmed, reader):
-                if len(cells) > width:
-                    raise GlyphmatchError(
-                        f"Line {line:,} has {len(cells):,} cells where the table has {width:,}; "
-                        f"put quotes around a value that holds {separator!r}."
-                    )
-                if cells and cells != header.cells:
-                    check_utf8("".join(cells))
-                    padding = [""] * (width - len(cells))
-                    yield Row(line, [*map(without_formula_guard, cells), *padding])
-                line = header.line + reader.line_num + 1
-        except csv.Error as error:
-            raise GlyphmatchError(f"Line {line:,} has an unmatched quote.") from error
+@dataclass(frozen=True)
+class TextTable:
+    path: Path
+    separator: str
+    header: list[str]
+    """Empty where the table has none."""
+    first_line: int
+    """Where the data starts."""
+    width: int
+
+    def records(self) -> list[dict[str, str]]:
+        """The rows, keyed by the header's names in lower case. Every cell is text, even 007."""
+        with blamed_on(self.path):
+            rows = [row.cells for row in self.rows()]
+            check_utf8("".join(map("".join, rows)))
+        return [dict(zip(map(str.lower, self.header), cells, strict=True)) for cells in rows]
+
+    def rows(self) -> Iterator[Row]:
+        return (row for block in self.blocks() for row in self.rows_in(*block))
+
+    def blocks(self) -> Iterator[tuple[int, list[str]]]:
+        """The lines of data, many at a time, with the number of the first."""
+        size = max(_BLOCK_CHARACTERS, _BLOCK_CHARACTERS_PER_COLUMN * self.width)
+        with open_text(self.path) as file:
+            first_line = 1 + len(list(islice(file, self.first_line - 1)))
+            while lines := file.readlines(size):
+                if sum(line.count('"') for line in lines if '"' in line) % 2:
+                    lines += _until_quotes_close(file)
+                yield first_line, lines
+                first_line += len(lines)
+
+    def rows_in(self, first_line: int, lines: list[str]) -> Iterator[Row]:
+        """A block's rows of data, each padded to `width` cells."""
+        for line, cells, has_open_quote in _split_rows(lines, self.separator, first_line):
+            # Two stray quotes would hide the rows between them in one cell.
+            hidden = (cell.count(self.separator) for cell in cells if "\n" in cell)
+            if has_open_quote or max(hidden, default=-1) >= self.width - 1:
+                raise GlyphmatchError(f"Line {line:,} has an unmatched quote.")
+            if len(cells) > self.width:
+                raise GlyphmatchError(
+                    f"Line {line:,} has {len(cells):,} cells where the table has {self.width:,}; "
+                    f"put quotes around a value that holds {self.separator!r}."
+                )
+            if cells != self.header:
+                yield Row(line, cells + [""] * (self.width - len(cells)))
+
+
+def find_text_table(path: Path, required: Collection[str]) -> TextTable | None:
+    """The table under the header that names the `required` columns, in any letter case."""
+    with blamed_on(path):
+        head = read_head(path)
+    for separator, rows in head.items():
+        for line, header, _ in rows:
+            if set(required) <= set(names := [cell.lower() for cell in header]):
+                if twice := [name for name in required if names.count(name) > 1]:
+                    raise GlyphmatchError(f"{path}: It has two columns named {twice[0]}.")
+                return TextTable(path, separator, header, line, len(header))
+    return None
+
+
+def read_head(path: Path) -> Head:
+    lines: list[str] = []
+    filled = characters = 0
+    with open_text(path) as file:
+        while line := file.readline(MAX_LINE_LENGTH):
+            if "\0" in line:
+                raise GlyphmatchError(_NOT_UTF8)
+            if len(line) == MAX_LINE_LENGTH:
+                raise GlyphmatchError(f"A line is over {MAX_LINE_LENGTH >> 20} MiB long.")
+            lines.append(line)
+            filled, characters = filled + any(map(str.isalnum, line)), characters + len(line)
+            is_long = characters > _HEAD_CHARACTERS and filled > 10
+            if is_long or filled == _HEAD_ROWS or len(lines) == _HEAD_LINES:
+                break
+    return {separator: list(_split_rows(lines, separator)) for separator in _SEPARATORS}
 
 
 @contextmanager
-def open_text(path: Path, skip: int = 0) -> Iterator[TextIO]:
-    """The file after its first `skip` lines. See `check_utf8` for the cells that matter."""
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Excel's plain CSV is in the system's code page, which matters only in cells that are used."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            for _ in range(skip):
-                file.readline()
             yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise GlyphmatchError("It is truncated or damaged.") from error
 
 
 def check_utf8(text: str) -> None:
-    """Excel's plain CSV is in the system's code page, which does no harm in a title."""
     if "\N{REPLACEMENT CHARACTER}" in text:
-        raise GlyphmatchError(NOT_UTF8)
+        raise GlyphmatchError(_NOT_UTF8)
 
 
-def first_lines(path: Path) -> list[str]:
-    lines: list[str] = []
-    characters = 0
-    with open_text(path) as file:
-        while len(lines) < _HEAD_LINES and (line := file.readline(MAX_LINE_LENGTH)):
-            if "\0" in line:
-                raise GlyphmatchError(NOT_UTF8)
-            if len(line) == MAX_LINE_LENGTH:
-                raise GlyphmatchError(f"A line is over {MAX_LINE_LENGTH >> 20} MiB long.")
-            lines.append(line)
-            if (characters := characters + len(line)) > _HEAD_CHARACTERS and len(lines) > 10:
-                break
-    return lines
+def unpadded(lines: list[str], separator: str) -> str:
+    """The lines without the spaces that pyarrow would take for cells, or that hide a quote."""
+    if separator == " ":
+        lines = [
+            " ".join(line.split()) + "\n" if "  " in line else line.strip(" ") for line in lines
+        ]
+    text = "".join(lines)
+    return text.replace(f'{separator} "', f'{separator}"') if '"' in text else text
 
 
-def first_rows(lines: list[str], separator: str) -> list[Row]:
-    """The first filled rows, titles included."""
-    reader = _split(lines, separator)
-    rows: list[Row] = []
-    while len(rows) < _HEAD_ROWS and (lines_above := reader.line_num) < len(lines):
-        try:
-            cells = _trimmed(next(reader))
-        except csv.Error:  # A title may have stray quotes. A row of data is named later.
-            cells = _trimmed(lines[lines_above].split(separator))
-        if cells:
-            rows.append(Row(lines_above + 1, cells))
-    return rows
+def cell_text(cell: str) -> str:
+    return without_formula_guard(cell.strip())
 
 
-def _split(lines: Iterable[str], separator: str) -> Any:
-    """A `csv.reader`, whose type has no public name."""
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _split_rows(lines: list[str], separator: str, line: int = 1) -> Iterator[Row]:
+    """The filled rows, which may differ in length, as titles and short rows do.
+
+    pyarrow takes only rows of one length, so each cell is put on a line of its own and `_ROW_END`
+    follows each row. Inside quotes, that is undone afterwards.
+    """
+    end = f"\n{_ROW_END}\n"
+    text = unpadded(lines, separator).removesuffix("\n") + "\n"
+    content = text.replace("\n", end).replace(separator, "\n").encode()
+    column = csv.read_csv(
+        pa.py_buffer(content),
+        csv.ReadOptions(column_names=["cell"], block_size=len(content) + 1),
+        csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
+        csv.ConvertOptions(column_types={"cell": pa.string()}),
+    )["cell"]
+    cells: list[str] = []
+    line_count = 1
+    for cell in column.to_pylist():
+        if cell == _ROW_END:
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(line, cells)
+            cells, line, line_count = [], line + line_count, 1
+            continue
+        if "\n" in cell:  # It was in quotes.
+            parts = [part.replace("\n", separator) for part in cell.split(end)]
+            cell, line_count = "\n".join(parts), line_count + len(parts) - 1
+        cells.append(cell_text(cell))
+    if cells:
+        yield Row(line, cells, has_open_quote=True)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    row = [cell.strip() for cell in cells]
-    while row and not row[-1]:
-        row.pop()
-    return row
+def _until_quotes_close(file: TextIO) -> Iterator[str]:
+    for line in islice(file, _HEAD_LINES):
+        yield line
+        if line.count('"') % 2:
+            return

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from glyphmatch.data.image_finder import ImageFinder
-from glyphmatch.data.text_tables import first_lines, read_text_table
+from glyphmatch.data.text_tables import find_text_table
 from glyphmatch.errors import GlyphmatchError, one_sentence
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.batch import read_files
@@ -54,7 +54,8 @@ def is_about_pages(path: Path) -> bool:
 
 def _columns(path: Path) -> set[str]:
     with suppress(GlyphmatchError, OSError):
-        return {name for row in read_text_table(path, ["file"])[:1] for name in row}
+        if table := find_text_table(path, ["file"]):
+            return {name.lower() for name in table.header}
     return set()
 
 
@@ -66,7 +67,13 @@ class CorrectedFile:
     ) -> None:
         self.corrections: list[Correction] = []
         self.left_out: list[str] = []
-        rows = _rows(path)
+        if not (table := find_text_table(path, ["file"])):
+            raise GlyphmatchError(
+                f"{path} has no column named file. A reader learns from the columns file and text, "
+                "or from the CSV that the page from `read --report` saves."
+            )
+        if not (rows := table.records()):
+            raise GlyphmatchError(f"{path} has no rows.")
         self._places = _place_columns(path, rows[0], bool(form))
         if not form and "text" in rows[0] and not any(row["text"] for row in rows):
             raise GlyphmatchError(f"{path} has nothing in its text column.")
@@ -78,7 +85,7 @@ class CorrectedFile:
         # A sheet from `read -o FILE.xlsx` keeps zeros in some cells and loses them in others.
         self._is_bare = rows[0].keys() == {"file", "text"}
         self._is_untouched = self._is_bare and changes.is_untouched(row["text"] for row in rows)
-        self._has_decimal_commas = ";" in next(t for t in first_lines(path) if "file" in t.lower())
+        self._has_decimal_commas = table.separator == ";"
 
         finder, rows_of = ImageFinder(path), defaultdict(list)
         for row in rows:
@@ -214,21 +221,6 @@ def _unread_fields(greys: list[Grey]) -> list[Page]:
     """Where the texts need no witness, reading them would only take time."""
     regions = (Region.whole(field_of(grey)) for grey in greys)
     return [Page(*r.box[2:], [Line([], 0.0, r.box, r)], layout="field") for r in regions]
-
-
-def _rows(path: Path) -> list[Row]:
-    try:
-        rows = read_text_table(path, ["file"])
-    except GlyphmatchError as error:
-        if "header" not in str(error):
-            raise
-        raise GlyphmatchError(
-            f"{path} has no column named file. A reader learns from the columns file and text, "
-            "or from the CSV that the page from `read --report` saves."
-        ) from None
-    if not rows:
-        raise GlyphmatchError(f"{path} has no rows.")
-    return rows
 
 
 def _place_columns(path: Path, row: Row, is_form: bool) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from glyphmatch.data.files.image_list import ImageList, find_image_list
 from glyphmatch.data.files.pictures import read_image_files
 from glyphmatch.data.files.stored import SAMPLE_SHEET_SUFFIX, ReadOptions, Stored
 from glyphmatch.data.parts import part_named, without_part
+from glyphmatch.data.text_tables import read_head
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES, is_image
 
@@ -39,7 +40,7 @@ def folder_parts(root: Path, label_column: str | int | None) -> list[list[Path]]
         if all(map(_is_training, tables)):  # Kaggle's test/ comes with no table of its own.
             tables += [folder for folder in folders if part_named(folder.name) == "test"][:1]
         return _by_part(tables, entries)
-    files = [file for file in files if file not in [listed.table for listed in lists]]
+    files = [file for file in files if file not in [listed.table.path for listed in lists]]
     if parts := _part_folders(folders):
         return _by_part(parts)
     image_folders = sum(map(_holds_images, [root, *folders]))
@@ -116,7 +117,8 @@ def _is_training(path: Path) -> bool:
 
 def _image_list(file: Path) -> ImageList | None:
     try:
-        return find_image_list(file) if format_suffix(file) in TABLE_SUFFIXES else None
+        is_table = format_suffix(file) in TABLE_SUFFIXES
+        return find_image_list(file, read_head(file)) if is_table else None
     except GlyphmatchError as error:
         _log.warning("Passed over %s: %s", file, error)
         return None
@@ -126,10 +128,10 @@ def _checked(listed: ImageList, label_column: str | int | None) -> Path:
     """A table that lies in a folder may be mere notes, such as who wrote each image."""
     if listed.label_is_assumed and label_column is None:
         raise GlyphmatchError(
-            f"{listed.table} lists the images, but no column is named label; give that file "
+            f"{listed.table.path} lists the images, but no column is named label; give that file "
             "itself to use its labels, or move it away."
         )
-    return listed.table
+    return listed.table.path
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -6,18 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from glyphmatch.data.files.columns import INDEX_NAME, known_label_column, only_column
+from glyphmatch.data.files.labels import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.files.pictures import read_image_files
 from glyphmatch.data.files.stored import ReadOptions, Stored
-from glyphmatch.data.files.table.columns import (
-    INDEX_NAME,
-    chosen_column,
-    named_label_column,
-    only_column,
-)
-from glyphmatch.data.files.table.stray_labels import MISSING_LABELS, check_no_stray_label
 from glyphmatch.data.image_finder import ImageFinder
 from glyphmatch.data.parts import part_named
-from glyphmatch.data.text_tables import SEPARATORS, Row, first_lines, first_rows, rows_below
+from glyphmatch.data.text_tables import Head, Row, TextTable, check_utf8
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import IMAGE_SUFFIXES
 
@@ -29,28 +24,22 @@ _MOST_COLUMNS_WITH_BARE_IDS = 4
 @dataclass(frozen=True)
 class ImageList:
     finder: ImageFinder
-    table: Path
-    separator: str
-    header: Row
-    """It has no cells where the table has no header."""
-    width: int
+    table: TextTable
     file_column: int
 
     @property
     def names(self) -> list[str]:
-        return [name.casefold() for name in self.header.cells] or [""] * self.width
+        return [name.casefold() for name in self.table.header] or [""] * self.table.width
 
     @property
     def label_is_assumed(self) -> bool:
-        is_named = named_label_column(self.names) is not None or "text" in self.names
-        return bool(self.header.cells) and not is_named and self.label_column(None) is not None
+        is_named = known_label_column(self.names) is not None or "text" in self.names
+        return bool(self.table.header) and not is_named and self.label_column(None) is not None
 
     def label_column(self, choice: str | int | None) -> int | None:
         names = self.names
-        if choice is not None:
-            return chosen_column(str(choice), names, list(range(self.width)))
-        if (named := named_label_column(names)) is not None:
-            return named
+        if (known := known_label_column(names, choice)) is not None:
+            return known
         if "text" in names:
             return names.index("text")
         others = [
@@ -58,15 +47,15 @@ class ImageList:
             for at, name in enumerate(names)
             if at != self.file_column
             and not INDEX_NAME.fullmatch(name)
-            and (name or not self.header.cells)
+            and (name or not self.table.header)
         ]
         return only_column(names, others)
 
     def read(self, options: ReadOptions) -> Iterator[Stored]:
         """The training and test parts, if a column or the images' folders tell them apart."""
-        rows = list(rows_below(self.table, self.separator, self.header, self.width))
+        rows = list(self.table.rows())
         label_column = self.label_column(options.get("label_column"))
-        columns = set(range(self.width)) - {label_column}
+        columns = set(range(self.table.width)) - {label_column}
         for at in sorted(columns, key=lambda at: at == self.file_column):
             cells = (row.cells[at].replace("\\", "/") for row in rows)
             if at == self.file_column:
@@ -80,6 +69,7 @@ class ImageList:
         yield self._read(rows, options)
 
     def _read(self, rows: list[Row], options: ReadOptions) -> Stored:
+        check_utf8("".join(row.cells[self.file_column] for row in rows))
         files = [self.finder.find(row.cells[self.file_column]) for row in rows]
         column = self.label_column(options.get("label_column"))
         if column is None or not any(row.cells[column] for row in rows):
@@ -92,15 +82,14 @@ class ImageList:
         return read_image_files(files, labels, options)
 
 
-def find_image_list(table: Path) -> ImageList | None:
+def find_image_list(path: Path, head: Head) -> ImageList | None:
     """The table as a list of images, if one of its columns names image files."""
-    lines, finder = first_lines(table), ImageFinder(table)
-    splits = {separator: first_rows(lines, separator) for separator in SEPARATORS}
-    if any(len(row.cells) > _MOST_COLUMNS for rows in splits.values() for row in rows[-1:]):
+    finder = ImageFinder(path)
+    if any(len(row.cells) > _MOST_COLUMNS for rows in head.values() for row in rows[-1:]):
         return None
     found = [
         (places, separator)
-        for separator, rows in splits.items()
+        for separator, rows in head.items()
         if (places := _places_of_images(rows, finder))
     ]
     if not found:
@@ -109,12 +98,11 @@ def find_image_list(table: Path) -> ImageList | None:
     places, separator = max(found, key=lambda pair: sum(exists for *_, exists in pair[0]))
     column = Counter(at for _, at, _ in places).most_common(1)[0][0]
     start = next(row for row, at, _ in places if at == column)
-    rows = splits[separator]
+    rows = head[separator]
     width = Counter(len(row.cells) for row in rows[start:]).most_common(1)[0][0]
-    above = rows[start - 1] if start else Row(0, [])
-    if len(above.cells) < width:
-        above = Row(rows[start].line - 1, [])
-    return ImageList(finder, table, separator, above, len(above.cells) or width, column)
+    header = rows[start - 1].cells if start and len(rows[start - 1].cells) >= width else []
+    table = TextTable(path, separator, header, rows[start].line, len(header) or width)
+    return ImageList(finder, table, column)
 
 
 def _places_of_images(rows: list[Row], finder: ImageFinder) -> list[tuple[int, int, bool]]:

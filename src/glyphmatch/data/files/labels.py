@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,12 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glyphmatch.data.labelled import LabelledImages
+from glyphmatch.data.text_tables import check_utf8
 from glyphmatch.errors import GlyphmatchError
 
 MAX_LABEL_LENGTH = 100
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+MISSING_LABELS = frozenset({"", "nan", "NaN", "N/A", "n/a", *_SPREADSHEET_ERRORS})
+_NOT_CLASSES = ("na", "null", "none", "inf", "-inf", "total")
+_MOST_SLIPS = 3
 
 # 7, as spreadsheets, pandas and numpy.savetxt write it. A name such as 007 is not a number.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9]([.,][0-9]+)?[eE]\+0?[0-9]")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
 _CHARACTER_RANGE = re.compile(r"([^\W_])-([^\W_])")
 _FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
@@ -49,15 +56,31 @@ def whole_numbers(labels: NDArray[Any]) -> NDArray[np.int64]:
 
 def parse_labels(texts: Sequence[str]) -> NDArray[Any]:
     """Integers if every text spells one, and otherwise the texts."""
-    numbers = {text: spelled_integer(text) for text in set(texts)}
+    numbers = {text: _spelled_integer(text) for text in set(texts)}
     if None not in numbers.values():
         return np.array([numbers[text] for text in texts], np.int64)
+    check_utf8("".join(numbers))
     if len(longest := max(numbers, key=len)) > MAX_LABEL_LENGTH:
         raise GlyphmatchError(
             f"The label {longest[:20]!r}... is over the limit of {MAX_LABEL_LENGTH} characters."
         )
     # macOS stores an accented letter in a folder's name as two characters.
     return np.array([unicodedata.normalize("NFC", text) for text in texts])
+
+
+def check_no_stray_label(labels: list[str]) -> None:
+    """Among numbers and single characters, a slip would silently become a class."""
+    counts = Counter(labels)
+    others = [label for label in counts if len(label) > 1 and _spelled_integer(label) is None]
+    is_rare = sum(counts[label] for label in others) < len(labels) / 4
+    for label in others:
+        is_fraction = _FRACTION.fullmatch(label)
+        is_slip = label.lower() in _NOT_CLASSES or (counts[label] == 1 and re.search(r"\d", label))
+        if is_fraction or (is_slip and is_rare and len(others) <= _MOST_SLIPS):
+            raise GlyphmatchError(
+                f"Image {labels.index(label) + 1:,} has the label {label[:20]!r}, which looks like "
+                "a mistake; mend it, or confirm the labels with the label column option."
+            )
 
 
 def named(labels: NDArray[Any], names: Mapping[int, Any]) -> NDArray[Any]:
@@ -104,7 +127,7 @@ def _class_names(classes: str | Sequence[Any]) -> list[Any]:
     return list(parse_labels(names).tolist())
 
 
-def spelled_integer(text: str) -> int | None:
+def _spelled_integer(text: str) -> int | None:
     text = text.translate(_FULL_WIDTH_DIGITS)
     if _WHOLE_NUMBER.fullmatch(text) and (number := float(text.replace(",", "."))).is_integer():
         return int(number)

@@ -18,12 +18,14 @@ from glyphmatch.data.files.emnist import mapped
 from glyphmatch.data.files.labels import named, parse_labels
 from glyphmatch.data.files.stored import Stored, check_size
 from glyphmatch.errors import GlyphmatchError
+from glyphmatch.imaging.layouts import square_side
 
 _PARSER = Path(__file__).with_name("matlab_parser.py")
 _PARSER_BYTES, _PARSER_BYTES_PER_BYTE = 1 << 30, 16
 _BYTE_ORDERS = {b"IM": "<", b"MI": ">"}
 _FORMAT_7_3 = 0x0200
 _MATRIX, _COMPRESSED = 14, 15
+_SAMPLE = 1024
 _DAMAGED = "It is not a MATLAB file, or is truncated or damaged."
 
 
@@ -88,7 +90,8 @@ def _unpacked_size(path: Path) -> int:
 def _stored(arrays: dict[str, Any], images_name: str, labels_name: str | None) -> Stored:
     pixels = np.asarray(arrays[images_name])
     if labels_name is None:
-        return Stored(pixels, None, transposed=pixels.ndim == 2)
+        images = np.moveaxis(pixels, -1, 0) if _images_are_last(pixels, None) else pixels
+        return Stored(images, None, transposed=pixels.ndim == 2)
     fields = {name.rpartition(".")[2]: value for name, value in arrays.items()}
     labels = np.atleast_1d(arrays[labels_name])
     if labels.dtype.kind in "OU":
@@ -102,11 +105,27 @@ def _stored(arrays: dict[str, Any], images_name: str, labels_name: str | None) -
     is_column_major = pixels.ndim <= 2
     if len(labels) == 1:  # Loading drops dimensions of size 1.
         pixels, is_column_major = pixels[None], pixels.ndim == 1
-    elif pixels.ndim > 1 and pixels.shape[0] != len(labels) == pixels.shape[-1]:
+    elif _images_are_last(pixels, len(labels)):
         pixels = np.moveaxis(pixels, -1, 0)
         # The layout of mldata.org's mnist-original.mat, whose pixels run row by row.
         is_column_major &= (images_name, labels_name) != ("data", "label")
     return Stored(pixels, labels, transposed=is_column_major)
+
+
+def _images_are_last(pixels: NDArray[Any], count: int | None) -> bool:
+    """Whether images run along the last axis. Without a `count`, they are taken to be square."""
+    if pixels.ndim < 2 or pixels.dtype.kind not in "biuf" or not pixels.size:
+        return False
+    first_fits, last_fits = (
+        length == count if count else bool(square_side(pixels.size // length))
+        for length in (pixels.shape[0], pixels.shape[-1])
+    )
+    if not (first_fits and last_fits):
+        return last_fits
+    # Neighbouring images differ more than neighbouring pixels do.
+    sample = pixels[:_SAMPLE, ..., :_SAMPLE].astype(np.float32)
+    first_step, last_step = (np.square(np.diff(sample, axis=axis)).mean() for axis in (0, -1))
+    return bool(last_step > first_step)
 
 
 def _texts(value: Any) -> NDArray[Any]:

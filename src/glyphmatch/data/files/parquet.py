@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from glyphmatch.data.files.columns import find_columns, known_label_column
 from glyphmatch.data.files.labels import named, parse_labels
 from glyphmatch.data.files.pictures import stack_pictures
 from glyphmatch.data.files.stored import ReadOptions, Stored, check_size
-from glyphmatch.data.files.table.columns import chosen_column, find_columns, named_label_column
-from glyphmatch.data.files.table.head import Head
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.decode import Pages
 
@@ -28,13 +27,10 @@ def read_parquet(shards: list[Path], options: ReadOptions) -> Stored:
     image_columns = [column for column in table.columns if _holds_images(column.type)]
     if not image_columns:
         rows = [list(map(str, row.values())) for row in table[:_SAMPLE_ROWS].to_pylist()]
-        columns = find_columns(Head("", table.column_names, rows, 0), choice)
+        columns = find_columns(table.column_names, rows, choice)
         pixels = np.column_stack([table.column(at) for at in columns.pixels])
         return Stored(pixels.reshape(-1, *columns.shape), _labels(table, columns.label))
-    if choice is not None:
-        label: int | None = chosen_column(str(choice), names, list(range(len(names))))
-    else:
-        label = named_label_column(names)
+    label = known_label_column(names, choice)
     return Stored(_images(image_columns[0], options), _labels(table, label))
 
 

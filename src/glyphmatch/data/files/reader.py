@@ -21,11 +21,11 @@ from glyphmatch.data.files.folder import (
 from glyphmatch.data.files.image_list import find_image_list
 from glyphmatch.data.files.labels import with_class_names
 from glyphmatch.data.files.matlab import read_matlab
+from glyphmatch.data.files.pixel_table import read_pixel_table
 from glyphmatch.data.files.stored import ReadOptions, Stored, check_size
-from glyphmatch.data.files.table.pixels import read_pixel_table
 from glyphmatch.data.labelled import LabelledImages, UnlabelledImages
-from glyphmatch.data.text_tables import open_text
-from glyphmatch.errors import GlyphmatchError
+from glyphmatch.data.text_tables import open_text, read_head
+from glyphmatch.errors import GlyphmatchError, blamed_on
 
 _ADVICE = {
     **dict.fromkeys((".xlsx", ".xls", ".ods", ".numbers"), 'Save the sheet as "CSV UTF-8".'),
@@ -105,7 +105,7 @@ def _stored_parts(path: str | os.PathLike[str], options: ReadOptions) -> Iterato
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         raise TypeError(f"There is no option {min(unknown)!r}.")
     given = Path(path).expanduser()
-    with _blamed_on(given), closing(_read(given, options)) as parts:
+    with blamed_on(given), closing(_read(given, options)) as parts:
         yield parts
 
 
@@ -128,10 +128,10 @@ def _read(path: Path, options: ReadOptions) -> Generator[Stored, None, None]:
         yield from read_matlab(path) if suffix == ".mat" else read_array_file(path)
     elif suffix not in TABLE_SUFFIXES and not _is_text(path):
         raise GlyphmatchError(_FORMS)
-    elif listed := find_image_list(path):
+    elif listed := find_image_list(path, head := read_head(path)):
         yield from listed.read(options)
     else:
-        yield read_pixel_table(path, options.get("label_column"))
+        yield read_pixel_table(path, head, options.get("label_column"))
 
 
 def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Stored]:
@@ -140,7 +140,7 @@ def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Stored]:
         _refuse_label_column(options)
         yield read_image_folder(folder, options)
     for paths in parts:
-        with _blamed_on(paths[0]):
+        with blamed_on(paths[0]):
             if len(paths) > 1:
                 from glyphmatch.data.files.parquet import read_parquet
 
@@ -172,13 +172,3 @@ def _is_text(path: Path) -> bool:
 def _refuse_label_column(options: ReadOptions) -> None:
     if options.get("label_column") is not None:
         raise GlyphmatchError("Only a table, such as a CSV file, has a label column to choose.")
-
-
-@contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except GlyphmatchError as error:
-        if str(error).startswith((f"{path} ", f"{path}:", f"{path}{os.sep}")):
-            raise
-        raise GlyphmatchError(f"{path}: {error}") from error

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from math import isqrt
+from functools import lru_cache
+from itertools import filterfalse, pairwise, product
+from math import isnan, isqrt, nan
 
-from glyphmatch.data.files.table.cells import counts_up, numbers_in
-from glyphmatch.data.files.table.head import Head
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.layouts import square_side
 
@@ -17,6 +17,7 @@ _LABEL_NAME = re.compile(
 INDEX_NAME = re.compile(r"(image|img|row|sample)?[ _]?(id|idx|index|no\.?|nr\.?|name|file.*|path)")
 _NO_NAME = re.compile(r"|row|unnamed: ?\d+")
 
+_TRUTH = {"true": 1.0, "false": 0.0}
 HOW_TO_CHOOSE = "name the right one with the label column option"
 
 
@@ -32,25 +33,42 @@ class Columns:
     """Whether neither the user nor a well-known name said where the labels are."""
 
 
-def find_columns(head: Head, label_column: str | int | None) -> Columns:
-    names = [name.lstrip("# ").casefold() for name in head.header] or [""] * head.width
-    used = [at for at in range(head.width) if names[at] or any(head.column(at))]
-    if label_column is None:
-        label = named_label_column(names)
-    else:
-        label = chosen_column(str(label_column), names, used)
-    assumed = label is None
-    pixels = _pixel_columns(head, names, [at for at in used if at != label], assumed)
+def find_columns(
+    header: list[str], rows: list[list[str]], label_column: str | int | None
+) -> Columns:
+    """From the header, which may be empty, and the first rows of data."""
+    columns = list(zip(*rows, strict=True))
+    names = [name.lstrip("# ").casefold() for name in header] or [""] * len(columns)
+    used = [at for at, cells in enumerate(columns) if names[at] or any(cells)]
+    label = known_label_column(names, label_column, used)
+    is_assumed = label is None
+    pixels = _named_alike(names, [at for at in used if at != label])
+    spare = len(pixels) - isqrt(len(pixels)) ** 2
+    if spare == 1 + is_assumed and counts_up(columns[pixels[0]]):
+        del pixels[0]
+    others = sorted(set(used) - set(pixels))
     if label is None:
-        label = _other_column(head, names, [at for at in used if at not in set(pixels)])
+        label = only_column(names, [at for at in others if not _is_index(names[at], columns[at])])
     if label is None and not square_side(len(pixels)):
-        label = _end_column(head, pixels)
-        pixels.remove(label)
-    spare = (at for at in used if at != label and at not in set(pixels))
-    return Columns(label, next(spare, None), *_arranged(pixels, names), assumed)
+        first, last = (len(numbers_in(columns[pixels[end]])) == len(rows) for end in (0, -1))
+        label = pixels.pop(-1 if first and not last else 0)
+    index = next((at for at in others if at != label), None)
+    return Columns(label, index, *_arranged(pixels, names), is_assumed)
 
 
-def chosen_column(choice: str, names: list[str], used: list[int]) -> int:
+def known_label_column(
+    names: list[str], choice: str | int | None = None, used: Sequence[int] = ()
+) -> int | None:
+    """The one that the user chose, or else the one with a well-known name."""
+    if choice is not None:
+        return _chosen_column(str(choice), names, used or range(len(names)))
+    plain = [at for at, name in enumerate(names) if name == "label"]
+    return only_column(
+        names, plain or [at for at, name in enumerate(names) if _LABEL_NAME.fullmatch(name)]
+    )
+
+
+def _chosen_column(choice: str, names: list[str], used: Sequence[int]) -> int:
     name = choice.strip().casefold()
     found = {at for at in used if names[at] == name}
     if name.isdecimal() and 1 <= int(name) <= len(names):
@@ -65,17 +83,6 @@ def chosen_column(choice: str, names: list[str], used: list[int]) -> int:
     return found.pop()
 
 
-def named_label_column(names: list[str]) -> int | None:
-    plain = [at for at, name in enumerate(names) if name == "label"]
-    return only_column(
-        names, plain or [at for at, n in enumerate(names) if _LABEL_NAME.fullmatch(n)]
-    )
-
-
-def _other_column(head: Head, names: list[str], others: list[int]) -> int | None:
-    return only_column(names, [at for at in others if not _is_index(names[at], head.column(at))])
-
-
 def only_column(names: list[str], found: list[int]) -> int | None:
     if len(found) > 1:
         listed = ", ".join(repr(names[at]) if names[at] else str(at + 1) for at in found[:5])
@@ -83,29 +90,35 @@ def only_column(names: list[str], found: list[int]) -> int | None:
     return found[0] if found else None
 
 
-def _is_index(name: str, cells: list[str]) -> bool:
+@lru_cache(maxsize=4096)  # A file spells few different values.
+def number(cell: str) -> float:
+    """The cell's value, with a decimal point or a decimal comma; NaN if it has none."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return _TRUTH.get(cell.lower(), nan)
+
+
+def numbers_in(cells: Sequence[str]) -> list[float]:
+    return list(filterfalse(isnan, map(number, cells)))
+
+
+def counts_up(cells: Sequence[str]) -> bool:
+    """Whether a column could hold row numbers."""
+    return all(number(before) < number(after) for before, after in pairwise(cells))
+
+
+def _is_index(name: str, cells: Sequence[str]) -> bool:
     if _NO_NAME.fullmatch(name):
         return len(set(numbers_in(cells))) == len(cells)
     return bool(INDEX_NAME.fullmatch(name))
 
 
-def _pixel_columns(head: Head, names: list[str], columns: list[int], with_label: bool) -> list[int]:
-    """Those named alike, such as pixel0 to pixel783. `with_label`: it may be among them."""
+def _named_alike(names: list[str], columns: list[int]) -> list[int]:
+    """Those like pixel0 to pixel783, if most are."""
     patterns = {at: re.sub(r"\d+", "#", names[at]) for at in columns}
     commonest, count = Counter(patterns.values()).most_common(1)[0]
-    if count > len(columns) / 2:
-        columns = [at for at in columns if patterns[at] == commonest]
-    spare = len(columns) - isqrt(len(columns)) ** 2
-    if spare == 1 + with_label and counts_up(head.column(columns[0])):
-        return columns[1:]
-    return columns
-
-
-def _end_column(head: Head, columns: list[int]) -> int:
-    first_is_text, last_is_text = (
-        len(numbers_in(head.column(columns[end]))) < len(head.rows) for end in (0, -1)
-    )
-    return columns[-1 if last_is_text and not first_is_text else 0]
+    return [at for at in columns if patterns[at] == commonest or count <= len(columns) / 2]
 
 
 def _arranged(pixels: list[int], names: list[str]) -> tuple[list[int], tuple[int, int]]:

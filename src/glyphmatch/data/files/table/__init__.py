@@ -1,1 +1,0 @@
-"""CSV files with one image to a row."""
