@@ -1,4 +1,4 @@
-"""Recognise handwritten characters by comparing them with stored examples."""
+"""Exact k-NN baselines, and OCR from hand-filled sheets to spreadsheets."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -11,20 +11,7 @@ _EXAMPLES = """example:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(
-        prog="glyphmatch form",
-        description="Find a form's boxes, combs and lines, and draft the file that names them.",
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("template", metavar="TEMPLATE", help="an image or PDF, at best a blank one")
-    parser.add_argument(
-        "-o",
-        "--output",
-        metavar="FILE.yaml",
-        help="the file to write, with a numbered picture beside it (default: named as TEMPLATE)",
-    )
-    options = parser.parse_args(argv)
+    options = _parser().parse_args(argv)
     template = Path(options.template).expanduser()
     output = Path(options.output or f"{template.stem}.yaml").expanduser()
     if output.suffix.lower() not in (".yaml", ".yml"):
@@ -38,3 +25,20 @@ def main(argv: list[str]) -> int:
     print(f"Fields found: {count}, numbered in {', '.join(map(str, pictures))}")
     print(f"Next, in {output}, name the fields that you need and delete the rest.")
     return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="glyphmatch form",
+        description="Find a form's boxes, combs and lines, and draft the file that names them.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("template", metavar="TEMPLATE", help="an image or PDF, at best a blank one")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE.yaml",
+        help="the file to write, with a numbered picture beside it (default: named as TEMPLATE)",
+    )
+    return parser

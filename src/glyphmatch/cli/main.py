@@ -66,7 +66,7 @@ def _usage() -> str:
     commands = "\n".join(f"  {name:10}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: glyphmatch COMMAND ...\n\n"
-        "Recognise handwritten characters by comparing them with stored examples.\n\n"
+        "Exact k-NN baselines, and OCR from hand-filled sheets to spreadsheets.\n\n"
         f"commands:\n{commands}\n\n"
         "`glyphmatch COMMAND --help` gives a command's options."
     )

@@ -15,10 +15,6 @@ TIMEOUT_SECONDS = 30.0
 _log = logging.getLogger(__name__)
 
 
-class DownloadError(Exception):
-    """Its text is the reason, as a clause."""
-
-
 @dataclass(frozen=True)
 class Download:
     name: str
@@ -45,7 +41,7 @@ def fetch(download: Download, folder: Path) -> None:
             reasons.append(str(getattr(error, "reason", error)))
         finally:
             partial.unlink(missing_ok=True)
-    raise DownloadError(reasons[0])
+    raise OSError(reasons[0])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from glyphmatch._utils.locks import sole_writer
-from glyphmatch.data.download import DownloadError, fetch
+from glyphmatch.data.download import fetch
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.sources import Emnist, Mnist, Parts, Source, Usps
 from glyphmatch.errors import GlyphmatchError, check_choice
@@ -105,7 +105,7 @@ class _Folder:
                 # Another process may have fetched them while this one waited.
                 for download in dict.fromkeys(map(self.source.download, self.read_missing())):
                     fetch(download, self.path)
-        except (DownloadError, OSError) as error:
+        except OSError as error:
             if self.read_missing():
                 raise self._explain(dataset, str(error)) from error
         if self.read_missing():

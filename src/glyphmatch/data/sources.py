@@ -3,7 +3,6 @@
 import bz2
 import zipfile
 import zlib
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,35 +19,8 @@ from glyphmatch.errors import GlyphmatchError
 Parts = tuple[LabelledImages, LabelledImages]
 
 
-class Source(ABC):
-    @property
-    def folder(self) -> str:
-        """Under `data_dir`."""
-        return ""
-
-    @property
-    @abstractmethod
-    def files(self) -> list[str]: ...
-
-    @abstractmethod
-    def copies(self, file: str) -> list[str]:
-        """The names in the folder under which a file may be found, best checked first."""
-
-    @abstractmethod
-    def read(self, file: str, copy: Path) -> Any:
-        """A file's content. Raises GlyphmatchError if this copy is damaged."""
-
-    @abstractmethod
-    def assemble(self, contents: list[Any], folder: Path) -> Parts:
-        """(training part, test part) from the content of each of `files`."""
-
-    @abstractmethod
-    def download(self, file: str) -> Download:
-        """The published file that holds `file`."""
-
-
 @dataclass(frozen=True)
-class Mnist(Source):
+class Mnist:
     """MNIST, or a dataset in its layout. `name` is that of torchvision's class."""
 
     name: str
@@ -64,6 +36,7 @@ class Mnist(Source):
         return _idx_files("train", "t10k")
 
     def copies(self, file: str) -> list[str]:
+        """The names in the folder under which a file may be found, best checked first."""
         return [f"{file}.gz", file]
 
     def read(self, file: str, copy: Path) -> NDArray[Any]:
@@ -123,12 +96,11 @@ class Emnist(Mnist):
         return LabelledImages(np.ascontiguousarray(stored.images.swapaxes(1, 2)), stored.labels)
 
 
-class Usps(Source):
+class Usps:
     """Lines of "label 1:value ... 256:value", with labels from 1 and values from -1 to 1."""
 
-    @property
-    def files(self) -> list[str]:
-        return ["usps", "usps.t"]
+    folder = ""
+    files = ("usps", "usps.t")
 
     def copies(self, file: str) -> list[str]:
         return [f"{file}.bz2", file]
@@ -154,6 +126,9 @@ class Usps(Source):
 
         url, name, md5 = USPS.split_list["train" if file == "usps" else "test"]
         return Download(name, (url,), md5)
+
+
+Source = Mnist | Usps
 
 
 def _idx_files(*prefixes: str) -> list[str]:

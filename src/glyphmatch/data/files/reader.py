@@ -21,6 +21,7 @@ from glyphmatch.data.files.folder import (
 from glyphmatch.data.files.image_list import find_image_list
 from glyphmatch.data.files.labels import with_class_names
 from glyphmatch.data.files.matlab import read_matlab
+from glyphmatch.data.files.parquet import read_parquet
 from glyphmatch.data.files.pixel_table import read_pixel_table
 from glyphmatch.data.files.stored import ReadOptions, Stored, check_size
 from glyphmatch.data.labelled import LabelledImages, UnlabelledImages
@@ -120,8 +121,6 @@ def _read(path: Path, options: ReadOptions) -> Generator[Stored, None, None]:
     elif suffix == ".zip":
         yield from _read_zip(path, options)
     elif suffix == ".parquet":
-        from glyphmatch.data.files.parquet import read_parquet
-
         yield read_parquet([path], options)
     elif suffix == ".mat" or is_array_file(path):
         _refuse_label_column(options)
@@ -142,8 +141,6 @@ def _read_folder(folder: Path, options: ReadOptions) -> Iterator[Stored]:
     for paths in parts:
         with blamed_on(paths[0]):
             if len(paths) > 1:
-                from glyphmatch.data.files.parquet import read_parquet
-
                 yield read_parquet(paths, options)
             else:
                 yield from islice(_read(paths[0], options), 2 // len(parts))
