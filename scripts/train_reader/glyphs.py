@@ -6,10 +6,11 @@ from string import ascii_letters, ascii_lowercase, digits
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
-from strokes import Points, drawn, read_allographs, resampled, skeleton
+from strokes import Points, drawn, pressed, read_allographs, resampled, skeleton, whole_ink
 
+from glyphmatch.data.named import load_dataset
 from glyphmatch.reading.network import ALPHABET
 
 Glyphs = dict[str, dict[str, dict[str, list[Points]]]]
@@ -26,13 +27,17 @@ _TOP_AND_BOTTOM = (
     | dict.fromkeys("gpqy", (0.42, 1.38))
     | {"t": (0.08, 1.0), "f": (0.0, 1.08), "Q": (0.0, 1.08), "+": (0.22, 0.85)}
 )
-_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE = 0.2, 800, 64
+_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE = 0.2, 1600, 64
+_UNUSED_IN_FONTS = {"capitals": ascii_lowercase, "digits": ascii_letters + "&@"}
 
 
 def collect(data: Path, characters: Path, fonts: Path) -> Glyphs:
     sd19 = list(_cut_outs(np.load(characters / "sd19_printed.npz"), most=110_000))
+    train, _ = load_dataset("mnist", data)
+    mnist = {"images": np.asarray(train.images), "labels": np.asarray(train.labels).astype(str)}
     sources = {
-        "mnist": _mnist(data),
+        "mnist": _cut_outs(mnist),
+        "whole ink": _whole_ink(**mnist),
         "swiss": _swiss(characters),
         "pendigits": _pendigits(characters),
         "sd19": sd19,
@@ -49,11 +54,12 @@ def collect(data: Path, characters: Path, fonts: Path) -> Glyphs:
     return glyphs
 
 
-def _mnist(data: Path) -> Found:
-    from glyphmatch.data.named import load_dataset
-
-    train, _ = load_dataset("mnist", data)
-    return _cut_outs({"images": train.images, "labels": train.labels.astype(str)}, most=30_000)
+def _whole_ink(images: NDArray[np.uint8], labels: NDArray[np.str_]) -> Found:
+    """A skeleton loses what a broad pen does to a shape: filled loops and swollen joins."""
+    for image, label in zip(images, labels.tolist(), strict=True):
+        points = whole_ink(image, 1.6)
+        if np.ptp(points[:, 1]) > 20:
+            yield str(round(5 * _slant(points))), label, _placed(points, label)
 
 
 def _swiss(characters: Path) -> Found:
@@ -93,7 +99,11 @@ def _is_too_small(image: NDArray[np.uint8]) -> bool:
 def _placed(points: Points, character: str) -> Points:
     top, bottom = _TOP_AND_BOTTOM.get(character, (0.0, 1.0))
     scale = (bottom - top) / np.ptp(points[:, 1])
-    return ((points - points.min(axis=0)) * scale + (0, top)).astype(np.float32)
+    return _moved(points, points[:, :2].min(axis=0) - (0, top / scale), scale)
+
+
+def _moved(points: Points, origin: ArrayLike, scale: float) -> Points:
+    return np.column_stack([(points[:, :2] - origin) * scale, points[:, 2]]).astype(np.float32)
 
 
 def _slant(points: Points) -> float:
@@ -104,19 +114,19 @@ def _slant(points: Points) -> float:
 def _entry_to_exit(points: Points, character: str) -> Points:
     """A skeleton has no order, so guess where the pen came in and where it left."""
     leaves_upwards = character in "058oOvVwW"
-    entry = np.argmin(points @ (0.5, 1))
-    exit_ = np.argmax(points @ ((0.7, -1) if leaves_upwards else (1, 0.6)))
+    entry = np.argmin(points @ (0.5, 1, 0))
+    exit_ = np.argmax(points @ ((0.7, -1, 0) if leaves_upwards else (1, 0.6, 0)))
     return np.concatenate([points[[entry]], points, points[[exit_]]])
 
 
 def _pendigits(characters: Path) -> Found:
     arrays = dict(np.load(characters / "pendigits.npz"))
     strokes = np.split(arrays["points"].astype(np.float32), arrays["stroke_offsets"][1:-1])
-    offsets = arrays["sample_offsets"]
+    offsets, rng = arrays["sample_offsets"], np.random.default_rng(0)
     for row, (writer, label) in enumerate(zip(arrays["writers"], arrays["labels"], strict=True)):
         own = strokes[offsets[row] : offsets[row + 1]]
         height = np.ptp(np.concatenate(own)[:, 1])
-        points = np.concatenate([resampled(stroke / height) for stroke in own])
+        points = np.concatenate([pressed(resampled(stroke / height), rng) for stroke in own])
         yield str(writer), str(label), _placed(points, label)
 
 
@@ -142,6 +152,7 @@ def _emnist(data: Path, sd19: list[tuple[str, str, Points]]) -> Found:
 
 
 def _thumbnail(points: Points) -> NDArray[np.float32]:
+    points = points[:, :2]
     centred = points - (points.min(axis=0) + points.max(axis=0)) / 2
     x, y = (centred / np.abs(centred).max() * 5 + 7).round().astype(int).T
     image = np.zeros((15, 15), np.float32)
@@ -169,7 +180,7 @@ def _fonts(folder: Path, printed: bool) -> Found:
         if (kind == "print") != printed:
             continue
         wanted = set(ALPHABET) - set(" " if printed else " .,:'-×*")
-        wanted -= set(ascii_lowercase if kind == "capitals" else "")
+        wanted -= set(_UNUSED_IN_FONTS.get(kind, ""))
         for style in ("400-normal", "700-normal", "400-italic")[: 3 if printed else 1]:
             path = folder / family / "files" / f"{family}-latin-{style}.woff"
             if path.exists():
@@ -186,9 +197,9 @@ def _font(path: Path, characters: list[str], printed: bool) -> Found:
         ImageDraw.Draw(image).text((2 * _FONT_SIZE,) * 2, character, 255, font, anchor="ls")
         pixels = np.asarray(image)
         # Print keeps its whole outline, where handwriting is drawn again with any pen.
-        points = np.argwhere(pixels > 127)[:, ::-1] + 0.5 if printed else skeleton(pixels)[0]
+        points = whole_ink(pixels, 1) if printed else skeleton(pixels)[0]
         if len(points) > 3:
-            points = ((points - (points[:, 0].min(), top)) / (baseline - top)).astype(np.float32)
+            points = _moved(points, (points[:, 0].min(), top), 1 / (baseline - top))
             if not printed and character in digits:
                 points = _placed(points, character)
             yield path.stem, character, _entry_to_exit(points, character)

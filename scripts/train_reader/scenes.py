@@ -66,15 +66,24 @@ class Generator:
         before += rng.random() * (width - before - length * size - after)
         slope *= min(1, 140 / width) if crop < 0.5 else min(3, 140 / width)
         canvas = _Canvas(rng, max(width, 32), size, HEIGHT / 2 + offset - slope * width / 2, slope)
+        written = "".join(part.characters for part, kind, _ in parts if kind == HANDWRITTEN)
+        odds = 0.36 if set(written[1:]) & set("+×÷=)") else 0.09
+        is_drawing = bool(written) and not pitch and rng.random() < odds
+        if is_drawing:  # The pen has one width on the screen, whatever the size of the writing.
+            canvas.pen = size * min(0.005 * (length + 0.5) * exp(rng.gauss(0, 0.45)), 0.11)
+            canvas.press, canvas.dot = 1.0, max(canvas.pen, min(canvas.dot, 1.6 * canvas.pen))
         characters, boxes, kinds, x = "", [], [], before
         for part, kind, gap in parts:
             x += gap * size
-            boxes += canvas.draw(part, x, printed=kind == PRINTED)
+            boxes += canvas.draw(_evenly(part) if is_drawing else part, x)
             characters += part.characters
             kinds += [kind] * len(part.characters)
             x += part.width * size
-        bounds = self._surround(canvas, before, x, pitch, crop)
         bands = [_band(boxes, canvas.middle, size)] if boxes else []
+        found = characters, np.reshape(boxes, (-1, 4)), np.array(kinds, int), bands, slope
+        if is_drawing:
+            return Scene(stretched(darkness(self._screen(canvas), int(size) + 3)), *found)
+        bounds = self._surround(canvas, before, x, pitch, crop)
         if boxes and size < HEIGHT / 2.6 and rng.random() < 0.1:
             # A second value must be seen, so that the first is not taken for all there is.
             shift = size * rng.uniform(1.2, 2.2) * (-1 if offset > 0 else 1)
@@ -88,8 +97,7 @@ class Generator:
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
         image[top:bottom, left:right] = darkness(grey[top:bottom, left:right], reach)
-        boxes = np.reshape(boxes, (-1, 4))
-        return Scene(stretched(image), characters, boxes, np.array(kinds, int), bands, slope)
+        return Scene(stretched(image), *found)
 
     def _parts(self) -> tuple[list[tuple[Written, int, float]], float]:
         """The pieces of a line, each with its kind and the gap before it, and the comb's pitch."""
@@ -97,7 +105,7 @@ class Generator:
         text, roll = texts.text(rng), rng.random()
         if not text:
             return [(Written(width=rng.uniform(0.5, 7)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
-        if roll < (0.3 if text.upper() != text else 0.38 if len(text) == 1 else 0.07):
+        if roll < (0.3 if text.upper() != text else 0.42 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
         if roll < 0.08:
@@ -169,9 +177,10 @@ class Generator:
                 canvas.rule(left, y, right, y)
         elif roll < 0.3:
             is_closed, is_worn = rng.random() < 0.45, rng.random() < 0.5
-            # A side that ends in the open would be a 1, unless it is fainter than the pen.
+            # A short side would be a 1, unless it is weaker than the pen.
             reach = rng.choice((0, width)) if is_closed or is_worn else width
-            canvas.rule_shade *= canvas.press * 0.7 if is_worn else 1
+            if is_worn or (under - over < 1.4 * size and not is_closed):
+                canvas.rule_shade *= canvas.press * 0.7 * min(canvas.pen / canvas.rule_radius, 1)
             sides = [(x, over - reach, x, under + reach) for x in (left, right)]
             for side in sides + [(left - reach, y, right + reach, y) for y in (over, under)]:
                 if is_closed or rng.random() < 0.6:
@@ -231,7 +240,17 @@ class Generator:
                 gap = max(gap, room - rng.uniform(0.2, 0.75) * scale * size)
             shift = side * (size / 2 + gap + scale * size / 2)
             x = rng.uniform(-size, width * rng.choice((0.2, 0.7)))
-            canvas.draw(_scaled(line, scale, None), x, shift, printed)
+            canvas.draw(_scaled(line, scale, None), x, shift)
+
+    def _screen(self, canvas: "_Canvas") -> NDArray[np.uint8]:
+        """Drawn with a stylus or a mouse: black on white, and small writing shows its pixels."""
+        rng, ink = self.rng, canvas.ink
+        shrink = max(rng.uniform(0.85, 1.6) / canvas.pen, 8 / canvas.size)
+        if shrink < 1:
+            ink = cv2.resize(ink, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+            ink = np.clip((ink - rng.uniform(0.4, 0.55)) * rng.choice((1.5, 3, 20)) + 0.5, 0, 1)
+            ink = cv2.resize(ink, canvas.ink.shape[::-1], interpolation=cv2.INTER_CUBIC)
+        return np.clip(255 - 255 * ink, 0, 255).astype(np.uint8)
 
     def _photograph(self, canvas: "_Canvas", is_lone: bool) -> NDArray[np.uint8]:
         rng, size = self.rng, canvas.size
@@ -245,9 +264,12 @@ class Generator:
             ink = ink * np.clip(
                 1 + rng.uniform(0.05, 0.3) * (noise(rng.choice((0, 1, 2, 2))) - 0.5), 0.1, 1.1
             )
+        if rng.random() < 0.04:  # A rule was rubbed out, and took the ink on it along.
+            y = max(int(canvas.middle + size * rng.choice((-1, 1, 1)) * rng.uniform(0.35, 0.6)), 0)
+            ink[y : y + rng.randint(1, 3)] *= rng.uniform(0, 0.4)
         marks = 1 - (1 - np.minimum(ink, 1)) * (1 - canvas.form)
         is_bilevel = rng.random() < 0.12
-        if rng.random() < 0.18 and not is_bilevel:
+        if rng.random() < (0.05 if is_lone else 0.2) and not is_bilevel:
             strength = canvas.press * min(canvas.pen + 0.2, 1)
             marks = np.maximum(marks, _guilloche(shape, size, rng, noise(3)) * strength)
         if rng.random() < 0.08:
@@ -260,11 +282,12 @@ class Generator:
             marks[y : y + rng.choice((1, 1, 2)), x : x + rng.choice((1, 1, 2))] += rng.uniform(
                 0.05, 0.4
             )
-        is_poor = rng.random() < (0.55 if is_lone else 0.42)
+        is_poor = rng.random() < (0.55 if is_lone else 0.4 if canvas.pen > size / 45 else 0.15)
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
         if is_poor and rng.random() < (0.5 if is_lone else 0.04):  # Out of focus.
             blur *= rng.uniform(1.2, 2.6 if is_lone else 1.7)
-        marks = cv2.GaussianBlur(marks, (0, 0), blur * rng.uniform(0.8, 1.2), sigmaY=blur)
+        shake = exp(rng.gauss(0, 0.25 if is_lone else 0.1))
+        marks = cv2.GaussianBlur(marks, (0, 0), blur * shake, sigmaY=blur / shake)
         if rng.random() < 0.3:  # Ink that soaks in, or a camera that crushes the shadows.
             marks = np.tanh(marks * (rng.uniform(1, 2.2) / max(marks.max(), 0.4))) * marks.max()
         if is_bilevel:  # A scanner that drops the form's colour, or a fax.
@@ -313,16 +336,12 @@ class _Canvas:
         self.dot = min(size * rng.uniform(0.03, 0.07), 3 * self.pen)
         self.press = rng.uniform(0.45, 1) if rng.random() < 0.3 else 1.0
         self.rule_radius = size * rng.uniform(0.012, 0.05)
-        self.rule_shade = rng.uniform(0.15, 1)
+        self.rule_shade = min(rng.uniform(0.15, 1), 2 * self.press * self.pen / self.rule_radius)
 
-    def draw(self, line: Written, x: float, shift: float = 0, printed: bool = False) -> list:
+    def draw(self, line: Written, x: float, shift: float = 0) -> list:
         """Returns the characters' boxes."""
         place = x, self.middle + shift, self.slope, self.size
-        radius, shade = (
-            (self.rng.choice((0.25, 0.3, 0.3, 0.6, 0.9)), 1.0)
-            if printed
-            else (self.pen, self.press)
-        )
+        radius, shade = (line.spread, 1.0) if line.spread else (self.pen, self.press)
         for points in line.extras:
             _stamp(self.ink, points, *place, radius, shade)
         return [
@@ -425,6 +444,14 @@ def _scaled(line: Written, scale: float, rng: Random | None) -> Written:
     for points in line.points + line.extras:
         points[:, :2] = (points[:, :2] - (0, 0.5)) * scale + (0, 0.5 + shift)
     line.width *= scale
+    return line
+
+
+def _evenly(line: Written) -> Written:
+    """With one pressure throughout, and so without the faint drags between characters."""
+    line.extras = []
+    for points in line.points:
+        points[:, 2] = points[:, 2] > 0
     return line
 
 

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 Points = NDArray[np.float32]
-"""(n, 2) of x and y, in heights of a capital, with the baseline at y=1."""
+"""Rows of x and y, in heights of a capital with the baseline at y=1, then any pen pressure."""
 Stroke = tuple[Points, list[int]]
 """Control points, and the positions of the corners among them."""
 
@@ -43,7 +43,25 @@ def drawn(strokes: list[Stroke], rng: Generator, jitter: float, haste: float) ->
         if paths and len(path) > 12 and len(paths[-1]) > 30 and rng.random() < 0.12 * haste:
             path = np.concatenate([paths.pop(), path])
         paths.append(_smoothed(resampled(path), haste * rng.uniform(0, 4)))
-    return np.concatenate(paths).astype(np.float32)
+    return np.concatenate([pressed(path, rng) for path in paths])
+
+
+def pressed(path: Points, rng: Generator) -> Points:
+    """As a pen leaves it: light on the way up and at the end, with ends that hook or fall short."""
+    if len(path) < 25:
+        return np.column_stack([path, np.ones(len(path))]).astype(np.float32)
+    for _ in ("start", "end"):
+        roll, onward = rng.random(), path[0] - path[3]
+        if roll < 0.1:
+            path = path[int(min(len(path) / 12, 9) * rng.random()) :]
+        elif roll < 0.26:
+            tip = path[0] + rng.uniform(0, 1.8) * onward + rng.normal(0, 0.05, 2)
+            path = resampled(np.concatenate([[tip], path]))
+        path = path[::-1]
+    descent = _smoothed(np.gradient(path, axis=0) / SPACING, 3)[:, 1]
+    along = SPACING * np.arange(len(path))
+    ends = np.minimum(0.7 + 3 * along, 0.45 + along[::-1] / rng.uniform(0.1, 0.7)).clip(max=1)
+    return np.column_stack([path, ends * (0.85 + 0.3 * descent).clip(max=1)]).astype(np.float32)
 
 
 def curve(points: Points) -> Points:
@@ -84,6 +102,13 @@ def skeleton(image: NDArray[np.uint8], side: int = 52) -> tuple[Points, float]:
     ink /= max(ink.max(), 1)
     # Keeping only the ridges opens the loops that blur has filled.
     mask = (ink > 0.25) & (ink > cv2.GaussianBlur(ink, (0, 0), side / 11) + 0.03)
-    points = np.argwhere(skeletonize(mask))[:, ::-1]
+    is_centre = skeletonize(mask)
+    points = (np.argwhere(is_centre)[:, ::-1] + 0.5) / scale + (left - 2, top - 2)
     pen = (ink > 0.5).sum() / max(len(points), 1) / side
-    return ((points + 0.5) / scale + (left - 2, top - 2)).astype(np.float32), float(pen)
+    return np.column_stack([points, np.minimum(1.1 * ink[is_centre], 1)]), float(pen)
+
+
+def whole_ink(image: NDArray[np.uint8], scale: float) -> Points:
+    """Every inked pixel, with its shade as the pressure."""
+    ink = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
+    return np.column_stack([np.argwhere(ink > 100)[:, ::-1] + 0.5, ink[ink > 100] / ink.max()])

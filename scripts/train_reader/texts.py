@@ -37,7 +37,7 @@ def word(rng: Random) -> str:
 
 def figures(rng: Random, count: int) -> str:
     text = rng.choices(digits, (10, 13, 11, 9, 10, 10, 9, 13, 11, 11), k=count)
-    if count > 1 and rng.random() < 0.14:
+    if count > 1 and rng.random() < 0.15:
         zeros = rng.randint(1, min(3, count - 1))
         text[-zeros:] = "0" * zeros
     return "".join(text)
@@ -56,9 +56,10 @@ def number(rng: Random) -> str:
 
 
 def amount(rng: Random) -> str:
-    text = figures(rng, rng.randint(1, 3)) + rng.choice(("", ".", ".", ",", " ")) + figures(rng, 3)
+    text = figures(rng, rng.randint(1, 3)) + rng.choice(("", "", ".", ".", ".", ",", " "))
+    text += figures(rng, 3) if rng.random() < 0.85 else "000"
     before = rng.choices(("", "$", "€", "£", "=", "#"), (20, 2, 1, 1, 1, 1))[0]
-    after = rng.choices(("", ".", "-", ".-", "=", "€", "%", ".00"), (12, 2, 2, 2, 2, 1, 2, 1))[0]
+    after = rng.choices(("", ".", "-", ".-", "=", "€", "%", ".00"), (12, 3, 2, 3, 2, 1, 1.5, 1))[0]
     return before + text + after
 
 
@@ -75,18 +76,21 @@ def arithmetic(rng: Random) -> str:
     def term() -> str:
         roll = rng.random()
         if roll < 0.1:
-            return figures(rng, 1) + "." + figures(rng, rng.randint(1, 2))
+            return figures(rng, 1) + rng.choice("..,") + figures(rng, rng.randint(1, 2))
         if roll < 0.18:
             return "1"
-        return figures(rng, rng.choice((1, 1, 1, 2, 2, 3))) + rng.choice("xxyyabnz") * (roll > 0.94)
+        return figures(rng, rng.choice((1, 1, 1, 1, 2, 2, 3, 3, 4))) + rng.choice("xxxyyabn") * (
+            roll > 0.97
+        )
 
     def sign() -> str:
-        return rng.choices("+-×÷/*=,", (10, 6, 6, 3, 2.5, 1, 2, 2))[0]
+        return rng.choices("+-×÷/*=,", (10, 6, 6, 3.5, 2.5, 0.6, 1.5, 2))[0]
 
     text = term() + sign() + term() if rng.random() < 0.93 else term()
     for _ in range(rng.choice((0, 0, 1, 1, 2))):
-        text = f"({text})" if rng.random() < 0.5 else text
-        text = rng.choice((text + sign() + term(), term() + sign() + text, f"({text})"))
+        text = f"({text})" if rng.random() < 0.55 else text
+        other = term() if rng.random() < 0.85 else f"({term()}{sign()}{term()})"
+        text = rng.choice((text + sign() + other, other + sign() + text))
     if rng.random() < 0.16:
         return f"({rng.choice((text, term()))})"
     return text + ("=" + "-" * (rng.random() < 0.15) + term()) * (rng.random() < 0.35)
@@ -96,7 +100,8 @@ def capitals(rng: Random) -> str:
     text = word(rng)
     if rng.random() < 0.2:
         text = text[:6] + rng.choice("    --'.@") + word(rng)[:6]
-    return text.upper()
+    slips = rng.choice(("i", "in", "ie", "nr", "dbh", "aem")) * (rng.random() < 0.12)
+    return "".join(c if c in slips and at else c.upper() for at, c in enumerate(text))
 
 
 def phrase(rng: Random) -> str:
@@ -142,13 +147,13 @@ def caption(rng: Random, words: int = 1) -> str:
 
 _KINDS = {
     number: 29,
-    amount: 8,
+    amount: 11,
     date_or_time: 4,
-    arithmetic: 9,
-    capitals: 25,
+    arithmetic: 12,
+    capitals: 22,
     phrase: 9,
     code: 6,
-    single: 24,
+    single: 28,
     lambda rng: "": 3,
 }
 

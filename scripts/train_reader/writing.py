@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from strokes import Points
 
 _DIGIT_SOURCES = {
-    "mnist": 33, "swiss": 13, "pendigits": 16, "sd19": 3, "bhmsds": 3, "allographs": 27,
-    "handwriting fonts": 5,
+    "mnist": 28, "swiss": 12, "pendigits": 14, "sd19": 2, "bhmsds": 3, "allographs": 35,
+    "handwriting fonts": 6,
 }  # fmt: skip
 _LETTER_SOURCES = {"sd19": 30, "emnist": 22, "allographs": 30, "handwriting fonts": 18}
 _SMALL_MARKS, _SIGNS = ".,:'", "+-×÷=*"
@@ -31,6 +31,8 @@ class Written:
     extras: list[NDArray[np.float32]] = field(default_factory=list)
     """Ink that is no character: ligatures, accents and the dot where a pen rested."""
     width: float = 0.0
+    spread: float = 0.0
+    """In pixels, around points that fill the strokes, as in print. At 0, a pen follows them."""
 
 
 class Hands:
@@ -44,11 +46,12 @@ class Hands:
                 for character, samples in writer.items():
                     self.pooled[source].setdefault(character, []).extend(samples)
 
-    def handwriting(self, text: str, rng: Random) -> list[Points]:
+    def handwriting(self, text: str, rng: Random, is_whole_ink: bool) -> list[Points]:
         favourites = {}
         shapes, inconstancy = [], rng.choice((0.1, 0.2, 0.6))
         for character in text:
             weights = _DIGIT_SOURCES if character.isdigit() else _LETTER_SOURCES
+            weights = {"whole ink": 1} if is_whole_ink else weights
             if character.isdigit() not in favourites:
                 favourites[character.isdigit()] = self._writer(weights, rng)
             source, writer = favourites[character.isdigit()]
@@ -69,7 +72,8 @@ class Hands:
 
 def typeset(text: str, hands: Hands, rng: Random) -> Written:
     shapes = iter(hands.print(text.replace(" ", ""), rng))
-    line, gap, stretch = Written(text), rng.uniform(0.05, 0.2), rng.uniform(0.8, 1.15)
+    line = Written(text, spread=rng.choice((0.25, 0.3, 0.3, 0.6, 0.9)))
+    gap, stretch = rng.uniform(0.05, 0.2), rng.uniform(0.8, 1.15)
     for character in text:
         if character == " ":
             _add_space(line, rng.uniform(0.3, 0.6))
@@ -77,7 +81,7 @@ def typeset(text: str, hands: Hands, rng: Random) -> Written:
         shape = next(shapes)
         line.width += 0.1 * (character in "1.,:")
         points = np.ones((len(shape), 3), np.float32)
-        points[:, :2] = shape * (stretch, 1) + (line.width, 0)
+        points[:, :2] = shape[:, :2] * (stretch, 1) + (line.width, 0)
         line.points.append(points)
         line.width = float(points[:, 0].max()) + gap + 0.1 * (character in "1.,:")
     return line
@@ -90,6 +94,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     gap = rng.uniform(0.25, 0.85) if is_spread else rng.triangular(-0.02, 0.45, 0.16)
     gap = (gap * 0.6 if not text.isupper() else gap) + 0.04 if has_letters else gap
     stretch = exp(rng.gauss(-0.03 if has_letters else -0.04, 0.17 if has_letters else 0.22))
+    stretch *= rng.uniform(1.2, 1.6) if rng.random() < 0.08 and stretch < 1.25 else 1
     slant = rng.gauss(0.05, 0.13) if pitch or text.isupper() else rng.gauss(0.12, 0.25)
     unrest = rng.uniform(0.3, 1.3)
     unsteadiness, kerning = unrest * rng.choice((1, 1, 1, 2)), rng.random() ** 2
@@ -99,22 +104,37 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     hurry = rng.uniform(0.55, 1.3) * (rng.random() < 0.45 and gap < 0.3 and not pitch)
     raised_point = rng.uniform(0.15, 0.55) * (rng.random() < 0.3)
     is_sum = any(sign in text[1:] for sign in "+×÷=*)")
+    if is_sum:  # A sum is written with care, but at no one size.
+        unsteadiness, sign_gap = 1.2 * unsteadiness, sign_gap * rng.choice((1, 1, 1.7)) + 0.04
+        gap, slant, kerning = max(gap, 0.14), 0.7 * slant, kerning / 2
+    brackets = 1 + 0.75 * rng.random() ** 1.5
+    # Many hands start large and dwindle.
+    growth = rng.gauss(-0.08, 0.2) * (rng.random() < 0.4 and len(text) > 2)
+    is_whole_ink = text.isdigit() and rng.random() < 0.3 / len(text) ** 0.4
+    line = Written(text, spread=rng.uniform(0.6, 0.9) * is_whole_ink)
+    lightness = rng.random()
+    if is_whole_ink:  # These have a hand's slant and width already.
+        stretch, slant, unrest, lightness = stretch**0.5, slant / 3, unrest * 0.7, 1
 
-    shapes = iter(hands.handwriting(text.replace(" ", ""), rng))
-    line, drift, size = Written(text), 0.0, 1.0
+    shapes = iter(hands.handwriting(text.replace(" ", ""), rng, is_whole_ink))
+    drift, size = 0.0, 1.0
     for at, character in enumerate(text):
         if character == " ":
             _add_space(line, pitch or _SPACE + 0.5 * max(gap, 0) + rng.uniform(0, 0.7))
             continue
         drift = 0.7 * drift + rng.gauss(0, 0.05 * unsteadiness)
         height, lift = size * exp(rng.gauss(0, 0.08 * unsteadiness)), drift
+        height *= exp(growth * (at / len(text) - 0.5))
         if character == "0" and small_zeros and len(text) > 1 and (at or "." in text):
             height *= rng.uniform(0.55, 0.9)
             lift += rng.random() ** 2 * (1 - height) * 0.8
+        elif character == "1" and len(text) > 1 and rng.random() < 0.2:
+            taller = rng.uniform(0.05, 0.45)
+            height, lift = height + taller, lift - taller * rng.random() * 0.8
         elif character in "34579":
             height, lift = height + descent * 0.8, lift - descent * rng.uniform(0.5, 1)
         elif character.islower() and character not in "bdfhklt":
-            height *= x_height
+            height *= x_height * (rng.uniform(1, 1.5) if text[-1:].isupper() else 1)
         elif character in _SIGNS:
             height *= rng.uniform(0.7, 1.2)
             lift += (1 - height) / 2 + rng.gauss(0, 0.08 if at < len(text) - 1 else 0.2)
@@ -122,7 +142,7 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
             height *= rng.uniform(1, 1.7)
             lift += raised_point * rng.uniform(0.7, 1.1)
         elif character in "()/":
-            height *= rng.uniform(0.98, 1.35)
+            height = max(height * rng.uniform(0.92, 1.12) * brackets, 1)
             lift += (1 - height) / 2
         is_hurried = hurry and character == "0" and "00" in text[max(at - 1, 0) : at + 2]
         if is_hurried and at:
@@ -133,9 +153,11 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         ]
         width = (height + 1) / 2 * stretch * exp(rng.gauss(0, 0.1 * unrest))
         width *= hurry if is_hurried else 1
+        shape = next(shapes)
         points, left, right = _shaped(
-            next(shapes), width, height, lift, lean, rng.gauss(0, 0.05 * unrest), kerning, *waves
+            shape, width, height, lift, lean, rng.gauss(0, 0.05 * unrest), kerning, *waves
         )
+        points[:, 2] *= (1 - lightness * (1 - shape[:, 2])).clip(0.3)
         if character in ".,":
             points[:, 2] *= rng.choice((1, rng.uniform(0.5, 1)))
         if pitch:
