@@ -15,7 +15,7 @@ from objectives import locator_loss, recogniser_loss
 from scenes import Generator
 from writing import Hands
 
-from glyphmatch import save
+from glyphmatch import load, save
 from glyphmatch.reading.network import locator_network, recogniser_network
 
 
@@ -28,6 +28,8 @@ def main() -> None:
     add("--fonts", type=Path, required=True, help="node_modules/@fontsource, with fonts.txt's")
     add("--locator-steps", type=int, default=11000)
     add("--steps", type=int, default=40500, help="batches for the recogniser")
+    add("--start", type=Path, help="a reader to train further, in place of random weights")
+    add("--rate", type=float, default=2e-3, help="the highest learning rate")
     add("--seed", type=int, default=0)
     add("--device", default="cpu")
     options = parser.parse_args()
@@ -44,19 +46,26 @@ def main() -> None:
         return Generator(hands, options.seed * 10**7 + step)
 
     torch.manual_seed(options.seed)
+    locator, recogniser = locator_network(), recogniser_network()
+    if options.start:
+        start = load(options.start)
+        locator, recogniser = start.locator.train(), start.recogniser.train()
+        recogniser.settle_first_layers()
     locator = descend(
-        locator_network().to(options.device),
+        locator.to(options.device),
         lambda step: generator(step).unframed,
         locator_loss,
         options.locator_steps,
         options.work / "locator.pt",
+        options.rate,
     )
     recogniser = descend(
-        recogniser_network().to(options.device),
+        recogniser.to(options.device),
         lambda step: generator(step).framed,
         recogniser_loss,
         options.steps,
         options.work / "recogniser.pt",
+        options.rate,
     )
     save(assembled(locator, recogniser, generator(10**7 - 1)), options.work / "default.safetensors")
 

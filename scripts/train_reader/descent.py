@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import torch
 from scenes import Scene
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
 
-from glyphmatch.reading.network import FrameNetwork
+from glyphmatch.reading.network import FrameNetwork, has_bfloat16
 
 _BATCH_PIXELS, _STEPS_PER_CHECKPOINT = 7000, 250
-_RATE, _WARM_UP, _COOL_DOWN = 2e-3, 100, 0.45
+_WARM_UP, _COOL_DOWN = 100, 0.45
 
 
 def descend(
@@ -21,6 +23,7 @@ def descend(
     loss_of: Callable[[Tensor, list[Scene]], Tensor],
     steps: int,
     checkpoint: Path,
+    top_rate: float,
 ) -> FrameNetwork:
     """The running average of the network over `steps` batches.
 
@@ -28,8 +31,10 @@ def descend(
     """
     device = network.head.weight.device
     average = copy.deepcopy(network).eval()
-    filters = [weight for weight in network.parameters() if weight.ndim == 4][1:]
-    others = [weight for weight in network.parameters() if all(weight is not f for f in filters)]
+    in_bfloat16 = device.type == "cuda" or has_bfloat16()
+    weights = [weight for weight in network.parameters() if weight.requires_grad]
+    filters = [weight for weight in weights if weight.ndim == 4 and weight.shape[1] > 1]
+    others = [weight for weight in weights if all(weight is not f for f in filters)]
     # Muon takes matrices, so it gets each filter bank as a view with a row for each filter.
     matrices = [weight.detach().permute(0, 2, 3, 1).flatten(1) for weight in filters]
     optimisers = [
@@ -48,7 +53,7 @@ def descend(
         if step == done or step % _STEPS_PER_CHECKPOINT == 0:
             draw = scenes_from(step)
         scenes = _batch(draw)
-        with torch.autocast(device.type, torch.bfloat16):
+        with torch.autocast(device.type, torch.bfloat16, in_bfloat16):
             outputs = network([scene.image for scene in scenes])[1]
         loss = loss_of(outputs.float().cpu(), scenes)
         network.zero_grad()
@@ -56,10 +61,11 @@ def descend(
         torch.nn.utils.clip_grad_norm_(network.parameters(), 20)
         for matrix, weight in zip(matrices, filters, strict=True):
             matrix.grad = weight.grad.permute(0, 2, 3, 1).flatten(1)
-        rate = _RATE * min(1, (step + 1) / _WARM_UP, 0.01 + (1 - step / steps) / _COOL_DOWN)
+        rate = top_rate * min(1, (step + 1) / _WARM_UP, 0.01 + (1 - step / steps) / _COOL_DOWN)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = rate
-            optimiser.step()
+            with nullcontext() if in_bfloat16 else _WithoutBfloat16():
+                optimiser.step()
         _follow(average, network, max(0.005, 10 / (step + 10)))
         recent += (loss.item() - recent) * max(0.01, 1 / (step - done + 1))
         progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
@@ -69,6 +75,13 @@ def descend(
             )
             checkpoint.with_suffix(".new").replace(checkpoint)
     return average
+
+
+class _WithoutBfloat16(TorchFunctionMode):
+    """Muon always works in bfloat16, which takes 17 times as long where it is emulated."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        return args[0].clone() if function is Tensor.bfloat16 else function(*args, **(kwargs or {}))
 
 
 def _batch(draw: Callable[[], Scene]) -> list[Scene]:

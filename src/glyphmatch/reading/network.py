@@ -103,8 +103,12 @@ class FrameNetwork(nn.Module):
         network = copy.deepcopy(self)
         for layers in (network.image, network.line):
             for at, layer in enumerate(layers):
-                layers[at] = _FusedLayer(layer, dtype if _has_bfloat16() else torch.float32)
+                layers[at] = _FusedLayer(layer, dtype if has_bfloat16() else torch.float32)
         return network
+
+    def settle_first_layers(self) -> None:
+        """Leave them out of further training: they find only strokes, and cost a quarter of it."""
+        self.image[:2].requires_grad_(False)
 
     def round_filters(self) -> None:
         """To the 16 bits that a model file keeps, so that saving changes no answer."""
@@ -149,14 +153,18 @@ class _Layer(nn.Module):
     ) -> None:
         super().__init__()
         padding = (kernel[0] // 2, dilation * (kernel[1] // 2))
-        self.convolution = nn.Conv2d(
-            inputs, outputs, kernel, stride, padding, (1, dilation), bias=False
-        )
+        self.convolution = nn.Conv2d(inputs, outputs, kernel, bias=False)
         self.norm = nn.BatchNorm2d(outputs)
+        self.shape = stride, padding, (1, dilation)
         self.residual = residual
 
     def forward(self, maps: Tensor) -> Tensor:
-        result: Tensor = self.norm(self.convolution(maps))
+        weight = self.convolution.weight
+        is_learning = torch.is_grad_enabled() and weight.requires_grad
+        if is_learning and weight.is_cpu and torch.backends.cpu.get_cpu_capability() == "AVX2":
+            # With channels last, oneDNN takes four times as long there over a filter's gradient.
+            maps, weight = maps.contiguous(), weight.contiguous()
+        result: Tensor = self.norm(nn.functional.conv2d(maps, weight, None, *self.shape))
         return (result.add_(maps) if self.residual else result).relu_()
 
 
@@ -165,11 +173,11 @@ class _FusedLayer(nn.Module):
 
     def __init__(self, layer: Any, dtype: torch.dtype) -> None:
         super().__init__()
-        convolution, norm = layer.convolution, layer.norm
+        norm, (stride, padding, dilation) = layer.norm, layer.shape
         statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-        weight, bias = fuse_conv_bn_weights(convolution.weight, None, *statistics)
+        weight, bias = fuse_conv_bn_weights(layer.convolution.weight, None, *statistics)
         self.weight, self.bias = weight.data.to(dtype), bias.data.to(dtype)
-        self.shape = convolution.padding, convolution.stride, convolution.dilation, 1
+        self.shape = padding, stride, dilation, 1
         self.residual = layer.residual
 
     def forward(self, maps: Tensor) -> Any:
@@ -182,7 +190,7 @@ class _FusedLayer(nn.Module):
         return convolve.default(maps, *arguments, "relu", [], "")
 
 
-def _has_bfloat16() -> bool:
+def has_bfloat16() -> bool:
     """oneDNN would also emulate it, slowly, or may have been told to use older instructions."""
     is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
     return bool(is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported())
