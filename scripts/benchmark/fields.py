@@ -14,6 +14,7 @@ from timing import best_of, timed
 
 from glyphmatch import Reader, ReaderModel, load
 from glyphmatch.imaging.decode import read_pages
+from glyphmatch.reading.batch import read_files
 from glyphmatch.reading.results import DOUBTFUL_BELOW
 
 _HALVES = {"tuning": slice(0, None, 2), "held out": slice(1, None, 2)}
@@ -113,7 +114,7 @@ def _peer_accuracy(kind, greys, texts):
     """Its recogniser alone; among captions, a second try with its line finder counts too."""
     peer, right = _peer(), 0
     for grey, truth in zip(greys, texts, strict=True):
-        image = cv2.cvtColor(_without_margins(grey), cv2.COLOR_GRAY2BGR)
+        image = _for_peer(grey)
         found = peer(image, use_det=False, use_cls=False).txts or ()
         if kind.has_captions and not kind.is_right("\n".join(found), truth):
             found = peer(image, use_det=True, use_cls=False).txts or ()
@@ -121,7 +122,12 @@ def _peer_accuracy(kind, greys, texts):
     return right / len(texts)
 
 
+def _for_peer(grey):
+    return cv2.cvtColor(_without_margins(grey), cv2.COLOR_GRAY2BGR)
+
+
 def _without_margins(grey):
+    """The peer has no locator, and cannot read writing that is lost in a white square."""
     left, top, width, height = cv2.boundingRect((grey < 200).view(np.uint8))
     if not width or np.median(grey) < 250:
         return grey
@@ -134,12 +140,20 @@ def _time(model, folder):
 
     peer = _peer()
     peer(np.full((48, 96, 3), 255, np.uint8), use_det=False, use_cls=False)  # Loads its model.
+
+    def read_folder(files, reader):
+        return list(read_files(files, reader.read_pages))
+
+    def read_with_peer(files):
+        """Its quickest way: the recogniser alone, in batches."""
+        greys = (cv2.imread(file, cv2.IMREAD_GRAYSCALE) for file in files)
+        return peer.text_rec(TextRecInput(list(map(_for_peer, greys))))
+
     print(f"\n| {_TIMED_FIELDS} files | glyphmatch | RapidOCR | Ratio |\n|---|---|---|---|")
     for name in ("clinic", "cheques", "names", "sums"):
         files = sorted((folder / "fields" / name).glob("*.[jp]*g"))[:_TIMED_FIELDS]
         reader = Reader(model, field=True, **SETS[name].options)
-        ours = best_of(lambda: reader.read_pages([next(read_pages(f)) for f in files]), 3)  # noqa: B023
-        # Its quickest way: the recogniser alone, in batches.
-        theirs = best_of(lambda: peer.text_rec(TextRecInput([cv2.imread(f) for f in files])), 2)  # noqa: B023
+        ours = best_of(partial(read_folder, files, reader), 3)
+        theirs = best_of(partial(read_with_peer, files), 2)
         each = (f"{1000 * seconds / len(files):.1f} ms |" for seconds in (ours, theirs))
         print(f"| {name} |", *each, f"{theirs / ours:.1f}x |", flush=True)

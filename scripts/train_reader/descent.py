@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from tqdm import tqdm
 
-from glyphmatch.reading.network import FrameNetwork, has_bfloat16
+from glyphmatch.reading.network import FrameNetwork
 
 _BATCH_PIXELS, _STEPS_PER_CHECKPOINT = 7000, 250
 _WARM_UP, _COOL_DOWN = 100, 0.45
@@ -31,7 +31,7 @@ def descend(
     """
     device = network.head.weight.device
     average = copy.deepcopy(network).eval()
-    in_bfloat16 = device.type == "cuda" or has_bfloat16()
+    in_bfloat16 = device.type == "cuda" or torch.cpu.get_capabilities().get("avx512_bf16", False)
     weights = [weight for weight in network.parameters() if weight.requires_grad]
     filters = [weight for weight in weights if weight.ndim == 4 and weight.shape[1] > 1]
     others = [weight for weight in weights if all(weight is not f for f in filters)]

@@ -151,3 +151,17 @@ def test_a_bad_syntax_is_named(options, message):
 def test_commas_separate_a_charset_only_between_single_characters():
     assert Syntax(charset="A,B, C").characters == "ABC"
     assert Syntax(charset="01.,").characters == "01.,"
+
+
+@pytest.mark.parametrize(
+    ("charset", "characters"),
+    [
+        ("0-9", "0123456789"),
+        ("A-D1-3-", "ABCD123-"),
+        ("9-0", "9-0"),
+        ("+-.", "+-."),
+        ("1-A", "1-A"),
+    ],
+)
+def test_a_charset_may_have_ranges(charset, characters):
+    assert Syntax(charset=charset).characters == characters

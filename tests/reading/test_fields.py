@@ -1,5 +1,7 @@
 """The bundled reader on single values, and teaching it."""
 
+import pickle
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,9 @@ from PIL import Image, ImageDraw
 import glyphmatch
 from glyphmatch import GlyphmatchError, Reader, ReaderModel
 from glyphmatch.reading import model as model_module
+from glyphmatch.reading.fusion import fused
+from glyphmatch.reading.model import as_ink, run
+from glyphmatch.reading.network import Outputs
 
 _MARKS = {
     "-": [((3, 30), (22, 29))],
@@ -130,6 +135,22 @@ def test_a_field_reads_the_same_alone_and_among_others(field, model):
         alone = reader.read_page(image).lines[0]
         assert alone.text == page.lines[0].text
         assert alone.confidence == pytest.approx(page.lines[0].confidence, abs=1e-3)
+
+
+@pytest.mark.parametrize(("quantised", "tolerance"), [(False, 1e-4), (True, 0.02)])
+def test_a_fused_network_gives_what_the_trained_one_does(model, quantised, tolerance):
+    images = as_ink([line.image for line in model.examples.lines[:30]])
+    expected, found = (
+        Outputs.of(run(network, images)[1]).classes.softmax(dim=1)
+        for network in (model.recogniser, fused(model.recogniser, quantised))
+    )
+    is_character = expected[:, 0] < 0.9
+    assert (found - expected).abs().amax(dim=1)[is_character].mean() < tolerance
+
+
+def test_a_reader_that_has_been_used_can_be_pickled(field, model):
+    before = value(field("7915"), model)
+    assert value(field("7915"), pickle.loads(pickle.dumps(model))) == before
 
 
 def test_every_device_reads_and_learns_alike(field, device):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -18,9 +19,10 @@ Rows = NDArray[np.uint8]
 
 _ROW_LENGTH = 500
 _NEIGHBOURS, _SHOWN = 16, 5
-# Squared distances between rows of length 1: at which a neighbour counts for little, and at which
-# it is the very same frame.
-_NEAR, _SAME = 0.1, 0.0007
+_NEAR = 0.1
+"""The squared distance between rows of length 1 at which a neighbour counts for little."""
+_ROUNDING = 8
+"""Grey levels by which two machines' crops of one image may differ."""
 _MOST_VOTE = 0.3
 # The plain route gives the same neighbours, and spares a small store the loading of kernels.
 _LARGEST_PLAIN = 5000
@@ -90,14 +92,17 @@ class Examples:
         found = index.search(row[None], min(_SHOWN, len(index)))[1]
         return numbers[found[0].cpu()].tolist()
 
-    def voted(self, probabilities: Tensor, rows: Rows) -> tuple[Tensor, Tensor]:
-        """The network's (frames, classes), mixed with the vote of the nearest corrected frames.
+    def correction_of(self, image: NDArray[np.uint8]) -> StoredLine | None:
+        """The latest correction of this very image, if there is one."""
+        for line in reversed(self._corrections_by_width.get(image.shape[1], [])):
+            if cv2.norm(line.image, image, cv2.NORM_INF) <= _ROUNDING:
+                return line
+        return None
 
-        Returns:
-            The mixture; and for each frame the stored class if that very frame is stored, else -1.
-        """
-        if not any(line.is_correction for line in reversed(self.lines)):
-            return probabilities, torch.full((len(rows),), -1)
+    def voted(self, probabilities: Tensor, rows: Rows) -> Tensor:
+        """The network's (frames, classes), mixed with the vote of the nearest corrected frames."""
+        if not self._corrections_by_width:
+            return probabilities
         index, numbers = self._corrections
         squares, found = (part.cpu() for part in index.search(rows, min(_NEIGHBOURS, len(index))))
         distances = squares / _ROW_LENGTH**2
@@ -105,8 +110,7 @@ class Examples:
         weights = (-distances / _NEAR).exp()
         votes = torch.zeros_like(probabilities).scatter_add_(1, classes.abs(), weights)
         total = weights.sum(dim=1, keepdim=True)
-        mixture = probabilities.lerp(votes / total, _MOST_VOTE * total / (total + 1))
-        return mixture, torch.where(distances[:, 0] < _SAME, classes[:, 0].clamp(min=0), -1)
+        return probabilities.lerp(votes / total, _MOST_VOTE * total / (total + 1))
 
     def arrays(self) -> dict[str, Tensor]:
         return {
@@ -147,6 +151,14 @@ class Examples:
     @cached_property
     def _corrections(self) -> tuple[Index, Tensor]:
         return self._index(self._for_each_row(lambda line: line.searched & line.is_correction))
+
+    @cached_property
+    def _corrections_by_width(self) -> dict[int, list[StoredLine]]:
+        found: dict[int, list[StoredLine]] = {}
+        for line in self.lines:
+            if line.is_correction:
+                found.setdefault(line.image.shape[1], []).append(line)
+        return found
 
     def _index(self, is_wanted: Tensor) -> tuple[Index, Tensor]:
         numbers = is_wanted.nonzero()[:, 0]

@@ -1,7 +1,7 @@
 """A reader's two networks, its alphabet and its stored examples."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from math import ceil
@@ -21,6 +21,7 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.ctc import Floats, Hypothesis, beam_search
 from glyphmatch.reading.darkness import Darkness
 from glyphmatch.reading.examples import Examples, Rows, as_rows
+from glyphmatch.reading.fusion import fused
 from glyphmatch.reading.locating import Crop, locate
 from glyphmatch.reading.network import (
     SPACE,
@@ -132,6 +133,10 @@ class ReaderModel:
         self.recogniser, self.alphabet = network, alphabet
         vars(self).pop("_quick_recogniser", None)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the quick copies, whose packed filters can be neither pickled nor copied."""
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
     def locate(self, greys: Sequence[Grey]) -> list[Crop]:
         def bands(images: Sequence[Darkness]) -> list[Darkness]:
             if not images:
@@ -158,26 +163,27 @@ class ReaderModel:
             for grey, crop in zip(greys, crops, strict=True)
         ]
         rows, found = self.embed(images)
-        voted, stored = found.classes.softmax(dim=1), torch.full((len(rows),), -1)
+        voted = found.classes.softmax(dim=1)
         if voting:
-            voted, stored = self.examples.voted(voted, rows)
+            voted = self.examples.voted(voted, rows)
         probabilities, illegible = voted.numpy(), found.illegible.sigmoid().numpy()
         _clear_bare_paper(images, probabilities, illegible)
         arrays = probabilities, rows, found.boxes.numpy(), found.printed.numpy(), illegible
-        classes, views = stored.numpy(), []
+        views = []
         for crop, image, part in zip(crops, images, _frames_of(images), strict=True):
             view = Frames(crop, image, 0, *(array[part] for array in arrays))
-            views.append(view if classes[part].min() < 0 else _corrected(view, classes[part]))
+            stored = self.examples.correction_of(image) if voting else None
+            views.append(_corrected(view, stored.classes.clip(min=0)) if stored else view)
         return views
 
     @cached_property
     def _quick_locator(self) -> FrameNetwork:
         """In full precision, so that every machine crops a corrected image as it was stored."""
-        return self.locator.for_inference(torch.float32)
+        return fused(self.locator, quantised=False)
 
     @cached_property
     def _quick_recogniser(self) -> FrameNetwork:
-        return self.recogniser.for_inference(torch.bfloat16)
+        return fused(self.recogniser, quantised=True)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
         """The description and the tensors of a model file."""

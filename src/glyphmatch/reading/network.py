@@ -1,14 +1,12 @@
 """The convolutional network that turns a line of writing into a row of features for each frame."""
 
-import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 HEIGHT = 40
 """Pixels in a line's image, from top to bottom."""
@@ -95,17 +93,6 @@ class FrameNetwork(nn.Module):
         features = maps[0, :, 0].T[places]
         return features, self.head(features.float())
 
-    def for_inference(self, dtype: torch.dtype) -> Self:
-        """A quicker copy on an x86 CPU, in `dtype` if the CPU has instructions for it."""
-        is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        if not (self.head.weight.is_cpu and is_x86 and torch.backends.mkldnn.is_available()):
-            return self
-        network = copy.deepcopy(self)
-        for layers in (network.image, network.line):
-            for at, layer in enumerate(layers):
-                layers[at] = _FusedLayer(layer, dtype if has_bfloat16() else torch.float32)
-        return network
-
     def settle_first_layers(self) -> None:
         """Leave them out of further training: they find only strokes, and cost a quarter of it."""
         self.image[:2].requires_grad_(False)
@@ -166,31 +153,3 @@ class _Layer(nn.Module):
             maps, weight = maps.contiguous(), weight.contiguous()
         result: Tensor = self.norm(nn.functional.conv2d(maps, weight, None, *self.shape))
         return (result.add_(maps) if self.residual else result).relu_()
-
-
-class _FusedLayer(nn.Module):
-    """A trained `_Layer` as one oneDNN operation, the one that `torch.compile` would emit."""
-
-    def __init__(self, layer: Any, dtype: torch.dtype) -> None:
-        super().__init__()
-        norm, (stride, padding, dilation) = layer.norm, layer.shape
-        statistics = norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias
-        weight, bias = fuse_conv_bn_weights(layer.convolution.weight, None, *statistics)
-        self.weight, self.bias = weight.data.to(dtype), bias.data.to(dtype)
-        self.shape = padding, stride, dilation, 1
-        self.residual = layer.residual
-
-    def forward(self, maps: Tensor) -> Any:
-        convolve = torch.ops.mkldnn._convolution_pointwise
-        if maps.dtype != self.weight.dtype:
-            maps = maps.to(self.weight.dtype)
-        arguments = self.weight, self.bias, *self.shape
-        if self.residual:
-            return convolve.binary(maps, maps, *arguments, "add", 1.0, "relu", [], "")
-        return convolve.default(maps, *arguments, "relu", [], "")
-
-
-def has_bfloat16() -> bool:
-    """oneDNN would also emulate it, slowly, or may have been told to use older instructions."""
-    is_native = torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return bool(is_native and torch.ops.mkldnn._is_mkldnn_bf16_supported())

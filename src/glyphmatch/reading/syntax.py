@@ -39,6 +39,7 @@ _TERM = r"[-+]?\(*(\d+([.,]\d+)*[a-z]?|[a-z])\)*"
 # A slash alone does not make a sum, since it is so often a slanted 1.
 _SUM = rf"(?=.*[-+×÷*=(]){_TERM}([-+×÷/*=]{_TERM})*"
 _USUAL = regex.compile("|".join([*TYPES.values(), _SUM, r"(\p{L}\p{Ll}*[.,:?!]?)?"]))
+_RANGE = regex.compile("[0-9]-[0-9]|[A-Z]-[A-Z]|[a-z]-[a-z]")
 _FLOURISH = regex.compile(r"(?<=\d)[.=][-.=]*$")
 
 
@@ -75,11 +76,12 @@ class Syntax:
 
     @cached_property
     def characters(self) -> str:
-        """The charset's characters. In "A,B,C" the commas only separate them."""
+        """The charset's characters. In "A,B,C" the commas only separate, and "0-9" is a range."""
         listed = self.charset or ""
         if isinstance(listed, str):
             parts = [part.strip() for part in listed.split(",")]
-            listed = parts if all(len(part) == 1 for part in parts) else listed
+            is_list = all(len(part) == 1 for part in parts)
+            listed = parts if is_list else _RANGE.sub(_spelt_out, listed)
         return "".join("".join(listed).split())
 
     @cached_property
@@ -134,6 +136,11 @@ class Syntax:
 
 
 FREE = Syntax()
+
+
+def _spelt_out(span: regex.Match[str]) -> str:
+    first, _, last = map(ord, span[0])
+    return "".join(map(chr, range(first, last + 1))) or span[0]
 
 
 def is_usual(word: str) -> bool:
