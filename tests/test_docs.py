@@ -2,14 +2,18 @@
 
 import doctest
 import re
+import shlex
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 from dataset_files import forbid_downloads
 
+from glyphmatch.cli.main import main
+
 ROOT = Path(__file__).resolve().parents[1]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SHELL_BLOCK = re.compile(r"^```sh\n(.*?)^```", re.DOTALL | re.MULTILINE)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)")
 
 
@@ -23,6 +27,13 @@ MODULES = [
     for path in ROOT.glob("src/**/*.py")
     if ">>> " in text_of(path)
 ]
+COMMANDS = {
+    tuple(shlex.split(line.partition(" > ")[0], comments=True)[1:])
+    for page in PAGES
+    for block in SHELL_BLOCK.findall(text_of(page))
+    for line in block.replace("\\\n", "").splitlines()
+    if line.startswith("glyphmatch ")
+}
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +50,18 @@ def test_the_python_blocks_of_a_page_run_in_order(page):
         # The padding gives a traceback the page's own line numbers.
         code = "\n" * text.count("\n", 0, block.start(1)) + block[1]
         exec(compile(code, str(ROOT / page), "exec"), namespace)
+
+
+@pytest.mark.parametrize("words", sorted(COMMANDS), ids=" ".join)
+def test_the_options_of_each_command_exist(words, capsys):
+    """The commands name files and datasets that only a user has, so they are only parsed."""
+    command, *arguments = words
+    if command != "evaluate":
+        assert import_module(f"glyphmatch.cli.{command}")._parser().parse_args(arguments)
+        return
+    first_job = [re.sub(r"range\(.*", "1", a).partition(",")[0] for a in arguments if a != "-m"]
+    assert main([command, *first_job, "--cfg", "job"]) == 0
+    assert "dataset:" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("module", sorted(MODULES))
