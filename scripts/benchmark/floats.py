@@ -51,6 +51,16 @@ def noise(width, pixels, labels):
     return torch.randn(len(pixels), width, generator=torch.Generator().manual_seed(0))
 
 
+def heavy_tails(width, pixels, labels):
+    return torch.empty(len(pixels), width).cauchy_(generator=torch.Generator().manual_seed(0))
+
+
+def tight_clusters(width, pixels, labels):
+    """Twenty of them, each a thousandth as wide as the gaps between them."""
+    rows = noise(width, pixels, labels)
+    return rows[rows[:, :20].argmax(dim=1)] + rows / 1000
+
+
 DATA = {
     "pca50": principal_components,
     "network256": partial(network_embeddings, 256),
@@ -58,6 +68,10 @@ DATA = {
     "standardised": standardised,
     "noise50": partial(noise, 50),
     "noise256": partial(noise, 256),
+    "cauchy50": partial(heavy_tails, 50),
+    "cauchy256": partial(heavy_tails, 256),
+    "clusters50": partial(tight_clusters, 50),
+    "clusters256": partial(tight_clusters, 256),
 }
 
 

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.distance import cdist
 
 from glyphmatch import Index
-from glyphmatch.search.floats.bounds import ByteBounds, ProductBounds
+from glyphmatch.search.floats import bounds, cpu_rows
 from glyphmatch.search.floats.distances import Distance
 from glyphmatch.search.floats.search import FloatSearch
 
@@ -35,6 +35,8 @@ KINDS = {
     "tenths, full of near-ties": lambda rng, noise: noise[:, :5].round(1),
     "constant": lambda rng, noise: np.full_like(noise, 0.3),
     "huge": lambda rng, noise: noise * 1e140,
+    "at the end of float32": lambda rng, noise: 3.4e38 + noise * 1e36,
+    "tiny in float32": lambda rng, noise: (noise * 1e-22).astype(np.float32),
     "tiny": lambda rng, noise: noise * 1e-160,
     "queries elsewhere": lambda rng, noise: noise + 7 * (np.arange(len(noise)) > 2200)[:, None],
 }
@@ -78,7 +80,20 @@ def test_neighbours_are_scipys(metric, p, theirs, backend, device):
 @pytest.mark.parametrize("kind", KINDS)
 def test_answers_equal_the_plain_route_to_the_last_bit(kind, metric, device):
     references, queries = drawn(kind)
-    assert_as_plain(Index(references, metric, device), references, queries, 6)
+    index = Index(references, metric, device)
+    # A few queries are scanned, and many go to the bytes first.
+    assert_as_plain(index, references, queries[-21:], 6, every=2)
+    assert_as_plain(index, references, queries, 6)
+
+
+@pytest.mark.parametrize("metric", BOUNDED)
+@pytest.mark.parametrize("width", [1, 64, 65, 200])
+@pytest.mark.parametrize("spread", [1e-8, 1e-6, 1e-3])
+def test_a_scan_in_float32_loses_no_neighbour(spread, width, metric):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(4, width))[np.arange(340) // 3 % 4]
+    rows += spread * rng.normal(size=rows.shape)
+    assert_as_plain(Index(rows[:303], metric), rows[:303], rows[303:], 3, every=1)
 
 
 @pytest.mark.parametrize("metric", BOUNDED)
@@ -88,14 +103,11 @@ def test_no_bound_exceeds_its_distance(kind, metric):
     parts = (torch.tensor(part[::9]) for part in drawn(kind))
     references, queries = map(distance.vectors, parts)
     true = distance.between(queries, references) + distance.slack(WIDTH)
-    by_bytes = ByteBounds(metric, references, Index)
-    by_bytes.catch_up(references)
-    rows, bounds = by_bytes.candidates(queries, len(references.values))
-    assert (bounds <= true.gather(1, rows) / by_bytes.unit).all()
-    if metric != "l1":
-        product = ProductBounds(metric, references)
-        product.catch_up(references)
-        assert (product.between(product.queries(queries), slice(None)) <= true / product.unit).all()
+    for quantise in bounds.quantise, cpu_rows.quantise:
+        by_bytes = bounds.ByteBounds(distance, references, Index, quantise)
+        by_bytes.catch_up(references)
+        rows, lowest = by_bytes.candidates(queries, len(references.values))
+        assert (lowest <= true.gather(1, rows)).all()
 
 
 @pytest.mark.parametrize("metric", BOUNDED)
@@ -106,16 +118,17 @@ def test_the_bytes_alone_prove_ordinary_data(metric, monkeypatch):
 
 
 @pytest.mark.parametrize("metric", BOUNDED)
-@pytest.mark.parametrize("kind", ["outliers", "tenths, full of near-ties"])
+@pytest.mark.parametrize("kind", ["outliers", "tight clusters", "tenths, full of near-ties"])
 def test_the_route_for_gpus_gives_the_same(kind, metric, device):
     """With the references left on the host, as when they would crowd the card."""
     references, queries = drawn(kind)
     search = FloatSearch(
         Distance(metric), torch.tensor(references), "triton", partial(Index, device=device)
     )
-    found = search.nearest(torch.tensor(queries[:30], device=device), 6)
-    expected = Index(references, metric, backend="plain").search(queries[:30], 6)
-    np.testing.assert_array_equal([part.cpu() for part in found], expected)
+    expected = Index(references, metric, backend="plain").search(queries[:20], 6)
+    for count in 20, 130:
+        found = search.nearest(torch.tensor(queries[:count], device=device), 6)
+        np.testing.assert_array_equal([part[:20].cpu() for part in found], expected)
 
 
 @pytest.mark.parametrize(("k", "batch_size"), [(1, 1), (40, 7), (REFERENCES, None)])
@@ -130,7 +143,7 @@ def test_rows_of_wider_types_and_ranges_can_be_added(metric, device):
     whole = (noise * 30 + 128).clip(0, 255).astype(np.uint8)
     index, references = Index(whole, metric, device), whole
     for more in whole[:9] // 2, noise[:9], queries[::2] * 50, np.float64(noise) / 3, noise[:9]:
-        assert_as_plain(index, references, queries[:40] * 50, 3)
+        assert_as_plain(index, references, queries[:130] * 50, 3, every=40)
         index.add(more)
         references = np.concatenate([references, more])
     np.testing.assert_array_equal(index.references.cpu(), references, strict=True)

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 
 from glyphmatch._utils.threads import blocks
+from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.search.cuda.memory import scratch_bytes
 
 LANES = 32
-"""Column c is added to partial sum c % LANES, and those are added from left to right.
+"""Column c is added to partial sum c % LANES, and then halves of those to one another.
 
 Every route keeps to this order, so all round alike and order near-ties alike.
 """
@@ -37,18 +38,33 @@ class Vectors(NamedTuple):
         return self.values.to(torch.float64, copy=True).mul_(scales[..., None])
 
 
+def squared_lengths(values: Tensor) -> Tensor:
+    parts = torch.split(values, rows_per_block(values.device, LANES))
+    return torch.cat([_fold(torch.mul, part, part) for part in parts])
+
+
 @dataclass(frozen=True)
 class Distance:
     metric: str
     p: float = 2.0
 
-    def vectors(self, values: Tensor) -> Vectors:
-        norms = values.new_ones(len(values), dtype=torch.float64)
-        if self.metric == "cosine":
-            for block in blocks(len(values), rows_per_block(values.device, LANES)):
-                norms[block] = _fold(torch.mul, values[block], values[block]).sqrt_()
-            norms *= norms >= _SHORTEST_NORM
-        return Vectors(values, norms)
+    @property
+    def power(self) -> int:
+        """The distance is `factor` times this power of that norm between points, or else 0."""
+        return {"l1": 1, "l2": 2, "cosine": 2}.get(self.metric, 0)
+
+    @property
+    def factor(self) -> float:
+        return 0.5 if self.metric == "cosine" else 1.0
+
+    def vectors(
+        self, values: Tensor, squared_lengths: Callable[[Tensor], Tensor] = squared_lengths
+    ) -> Vectors:
+        squares = squared_lengths(values) if self.metric == "cosine" else None
+        with one_thread():
+            if squares is None:
+                return Vectors(values, values.new_ones(len(values), dtype=torch.float64))
+            return Vectors(values, squares.sqrt().where(squares >= _SHORTEST_NORM**2, 0))
 
     def between(self, queries: Vectors, references: Vectors) -> Tensor:
         """(n, c) for n queries and references of shape (c, width) or (n, c, width)."""
@@ -88,10 +104,12 @@ def _fold(
     for part in parts:
         used = sums[..., : part.shape[-1]]
         combine(used, part, out=used)
-    total = sums[..., 0].clone()
-    for lane in sums.unbind(dim=-1)[1:]:
-        combine(total, lane, out=total)
-    return total
+    half = LANES
+    while half := half // 2:
+        upper = sums[..., half : 2 * half]
+        used = sums[..., : upper.shape[-1]]
+        combine(used, upper, out=used)
+    return sums[..., 0].clone()
 
 
 def rows_per_block(device: torch.device, width: int) -> int:
