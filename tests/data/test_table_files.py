@@ -120,6 +120,12 @@ def test_ways_of_saving(table, rows, saved):
     assert_read(table(rows, **saved))
 
 
+def test_spaces_count_only_inside_quotes(tmp_path):
+    lines = ['  "a, ""b""",  ' + ",  ".join(f'"{value}"' for value in row) for row in PIXELS]
+    (tmp_path / "padded.csv").write_text("\n".join(lines))
+    assert_read(tmp_path / "padded.csv", np.array(['a, "b"'] * len(lines)))
+
+
 def test_numpy_savetxt(tmp_path):
     np.savetxt(tmp_path / "spaces.txt", ROWS)
     np.savetxt(tmp_path / "zipped.csv.gz", ROWS, "%d", ",", header=",".join(HEADER))
@@ -239,6 +245,19 @@ def test_an_open_quote_does_not_swallow_rows(table):
     path.write_text(path.read_text().replace("fine", '"open', 1))
     with pytest.raises(GlyphmatchError, match="Line 2 has an unmatched quote"):
         read_labelled(path)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_an_open_quote_in_a_title_is_named(table, quoting):
+    path = table(ROWS, quoting=quoting)
+    path.write_text('"Digits\n' + path.read_text())
+    with pytest.raises(GlyphmatchError, match="Line 1 has an unmatched quote"):
+        read_labelled(path)
+
+
+def test_a_comma_before_a_space_is_the_separator(tmp_path):
+    np.savetxt(tmp_path / "data.csv", ROWS, "%d", ", ", header="Digits of 2024")
+    assert_read(tmp_path / "data.csv")
 
 
 def test_two_stray_quotes_do_not_hide_the_rows_between(table):

@@ -1,6 +1,7 @@
 """Text tables as people and spreadsheets save them: with any separator, titles and empty rows."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -135,7 +136,9 @@ def unpadded(lines: list[str], separator: str) -> str:
             " ".join(line.split()) + "\n" if "  " in line else line.strip(" ") for line in lines
         ]
     text = "".join(lines)
-    return text.replace(f'{separator} "', f'{separator}"') if '"' in text else text
+    if '"' not in text or ' "' not in text:  # The first search is far quicker.
+        return text
+    return re.sub(rf'(?m)(^|[{separator}]) *((?:"[^"]*")+)', r"\1\2", text)
 
 
 def cell_text(cell: str) -> str:

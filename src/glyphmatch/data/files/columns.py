@@ -94,7 +94,7 @@ def only_column(names: list[str], found: list[int]) -> int | None:
 def number(cell: str) -> float:
     """The cell's value, with a decimal point or a decimal comma; NaN if it has none."""
     try:
-        return float(cell.replace(",", "."))
+        return float(re.sub(r",(?=\d)", ".", cell))
     except ValueError:
         return _TRUTH.get(cell.lower(), nan)
 

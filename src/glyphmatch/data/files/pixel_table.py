@@ -69,6 +69,8 @@ def _find_table(path: Path, head: Head) -> tuple[TextTable, list[list[str]]]:
     if start < len(rows) and _are_column_numbers(found[start]):
         start += 1
     above, below = rows[:start], rows[start:]
+    if not below and (open_row := next((row for row in above if row.has_open_quote), None)):
+        raise GlyphmatchError(f"Line {open_row.line:,} has an unmatched quote.")
     width = Counter(len(row.cells) for row in below).most_common(1)[0][0] if below else 0
     header = _find_header(above, width)
     if len(header) == width - 1 and counts_up([row.cells[0] for row in below]):
@@ -174,6 +176,8 @@ def _any_block(rows: list[Row], columns: Columns, text_column: int | None) -> Bl
             )
         if columns.label is not None and cells[columns.label] in MISSING_LABELS:
             raise GlyphmatchError(f"Line {line:,} has no label.")
+        if columns.label is not None and "\n" in cells[columns.label]:
+            raise GlyphmatchError(f"Line {line:,} has an unmatched quote.")
     return pixels, [row.cells[text_column] for row in rows] if text_column is not None else []
 
 
