@@ -54,14 +54,11 @@ class Components:
         inner = cv2.erode(mask, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)), borderValue=0)
         area = np.bincount(labels, minlength=count)
         edge = np.bincount(labels[inner.take(points) == 0], minlength=count)
-        right, bottom = highest(labels, xs + 1, count), highest(labels, ys + 1, count)
+        (left, right), (top, bottom) = extents(labels, xs, count), extents(labels, ys, count)
         found = cls(
             np.asarray(label_image, np.int32),
             np.arange(count),
-            right - highest(labels, right[labels] - xs, count),
-            bottom - highest(labels, bottom[labels] - ys, count),
-            right,
-            bottom,
+            *(left, top, right, bottom),
             area,
             2 * area / np.maximum(edge, 1),
             highest(labels, levels, count).astype(np.float64),
@@ -145,11 +142,11 @@ class Components:
         is_chosen[self.label] = True
         return is_chosen.take(self.label_image[window], mode="clip")
 
-    def mean(self, image: NDArray[Any]) -> Floats:
-        """Of an image, over the pixels of each component."""
+    def means(self, *images: NDArray[Any]) -> list[Floats]:
+        """Of each image, over the pixels of each component."""
         points = np.flatnonzero(self.label_image > 0)
-        sums = np.bincount(self.label_image.take(points), image.take(points))
-        return np.asarray(sums[self.label] / self.area)
+        labels = self.label_image.take(points).astype(np.intp)
+        return [np.bincount(labels, image.take(points))[self.label] / self.area for image in images]
 
     def transposed(self) -> Self:
         corners = self.top, self.left, self.bottom, self.right
@@ -164,14 +161,13 @@ class Components:
         whole = self[order[np.unique(groups[order], return_index=True)[1]]]
         for number in np.flatnonzero(whole.label[groups] != self.label).tolist():
             label_image[self.window(number)][self.mask(number)] = whole.label[groups[number]]
-        right, bottom = highest(groups, self.right, count), highest(groups, self.bottom, count)
         return replace(
             whole,
             label_image=label_image,
-            left=right - highest(groups, right[groups] - self.left, count),
-            top=bottom - highest(groups, bottom[groups] - self.top, count),
-            right=right,
-            bottom=bottom,
+            left=extents(groups, self.left, count)[0],
+            top=extents(groups, self.top, count)[0],
+            right=highest(groups, self.right, count),
+            bottom=highest(groups, self.bottom, count),
             area=np.bincount(groups, self.area).astype(np.intp),
         )
 
@@ -201,6 +197,14 @@ def highest(groups: Indices, values: NDArray[Any], count: int) -> Indices:
     result = np.zeros(count, np.intp)
     np.maximum.at(result, groups, values.astype(np.intp, copy=False))
     return result
+
+
+def extents(groups: Indices, values: Indices, count: int) -> tuple[Indices, Indices]:
+    """The least value in each group and one more than the largest, or 0 and 0."""
+    stops = highest(groups, values + 1, count)
+    starts = stops.copy()
+    np.minimum.at(starts, groups, values)
+    return starts, stops
 
 
 def weighted_median(values: ArrayLike, weights: ArrayLike) -> float:

@@ -47,11 +47,14 @@ def clutter_and_faint(
         ]
     )
     on_border, ground = (around == 0).any(axis=0), np.where(around, around, 255).min(axis=0)
-    is_remnant = marks.mean(on_rules) > 0.8
-    # Dark marks on bright paper set the standard of what writing is like.
     rim, depth = np.ones(contrast.ink.shape, bool), min(contrast.ink.shape) // 8 + 1
     rim[depth:-depth, depth:-depth] = False
-    is_sliver = on_border & (marks.mean(rim) > 0.9)
+    slopes = cv2.morphologyEx(contrast.ink, cv2.MORPH_GRADIENT, rectangle(3, 3))
+    ink, noise, steepness, in_rim, on_rule = marks.means(
+        contrast.ink, contrast.grain, slopes, rim, on_rules
+    )
+    # Dark marks on bright paper set the standard of what writing is like.
+    is_remnant, is_sliver = on_rule > 0.8, on_border & (in_rim > 0.9)
     is_sliver |= on_border & (marks.size > 3 * np.minimum(marks.width, marks.height))
     doubt = 1 + 1.5 * on_border + 8 * is_sliver + 4 * is_remnant
     say = replace(marks, peak=marks.peak * ground / doubt)
@@ -59,10 +62,9 @@ def clutter_and_faint(
     strength, size = marks.peak / say.typical(marks.peak), marks.size / height
     stroke = marks.stroke / say.typical(marks.stroke)
 
-    steepness = marks.mean(cv2.morphologyEx(contrast.ink, cv2.MORPH_GRADIENT, rectangle(3, 3)))
     is_soft = steepness < np.interp(marks.peak, _SHOW_THROUGH, (0.45, 0)) * marks.peak
     is_soft |= (strength < 0.3) & (steepness < 0.3 * say.typical(steepness))
-    is_noise = marks.mean(contrast.ink) < 2 * marks.mean(contrast.grain) + 8
+    is_noise = ink < 2 * noise + 8
     # On a blank page the survey takes a shadow for a stroke, and leaves only its ragged edge.
     is_noise |= marks.stroke < widest / 16
     is_faint = is_soft | is_noise & ((strength < 0.6) | (marks.peak < 90)) | (strength < 0.2)

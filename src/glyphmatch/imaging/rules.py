@@ -6,18 +6,19 @@ Vertical rules are found and stored as the horizontal rules of the transposed pi
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from glyphmatch.imaging.components import (
     Components,
     Flags,
     Floats,
     Indices,
+    extents,
     highest,
-    members,
     pairs_within,
 )
 from glyphmatch.imaging.decode import Grey
@@ -29,7 +30,7 @@ MOST_SKEW = 20
 _STEP = 4  # pixels between the points of a rule
 _FAINTEST = 6  # of 255, above the paper on both sides
 _FAR = 1e6
-_MOST_RUNS = 1_500
+_MOST_RUNS, _SAMPLES = 1_500, 32
 _SKEW_SAMPLES = 8_000
 # A rule is this many characters long, and this many times its own thickness.
 _LEAST_LENGTH, _LEAST_SLENDERNESS = 3.2, 20
@@ -80,12 +81,12 @@ def estimate_skew(ink: Grey) -> float:
     if len(points) == 0:
         return 0.0
     ys, xs = np.divmod(np.random.default_rng(0).choice(points, _SKEW_SAMPLES), ink.shape[1])
-    places = (xs + 1j * ys) / max(max(ink.shape) / 250, 2)
+    places = (np.array([xs, ys]) / max(max(ink.shape) / 250, 2)).astype(np.float32)
 
     def sharpness(angle: float) -> float:
-        turned = places * np.exp(-1j * np.radians(angle))
-        profiles = (np.bincount((a - a.min()).astype(np.intp)) for a in (turned.real, turned.imag))
-        return sum(float(np.square(np.diff(profile)).sum()) for profile in profiles)
+        turned = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2].astype(np.float32) @ places
+        profiles = (np.bincount((axis - axis.min()).astype(np.intp)) for axis in turned)
+        return sum(float(np.square(profile[1:] - profile[:-1]).sum()) for profile in profiles)
 
     angles: list[float] = np.arange(-MOST_SKEW, MOST_SKEW + 1.0).tolist()
     return max(sorted(angles, key=abs), key=sharpness)
@@ -101,13 +102,13 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
     # A component that is mostly straight runs may be a box, so it says nothing of size.
     if not any(runs):
         return [], []
-    on_runs = cv2.max(*_bands(*runs, ink.shape)) > 0
-    glyphs = marks[marks.is_glyph & (marks.mean(on_runs) < 0.7) & (marks.width < 8 * marks.height)]
+    (on_runs,) = marks.means(cv2.max(*_bands(*runs, ink.shape)) > 0)
+    glyphs = marks[marks.is_glyph & (on_runs < 0.7) & (marks.width < 8 * marks.height)]
     if len(glyphs) >= 3 or glyphs.length.sum() > marks.length.sum() / 10:
         glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)]
     else:  # A speck or two say nothing either.
         glyphs = glyphs[np.zeros(len(glyphs), bool)]
-    is_long, is_side = [], []
+    is_long, is_side, is_short = [], [], []
     for vertical, found in enumerate(runs):
         lengths = np.array([run.length for run in found])
         slenderness = lengths / [run.thickness for run in found]
@@ -120,11 +121,13 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
             is_long.append(lengths >= np.minimum(joined, 0.9 * ink.shape[1 - vertical]))
         is_long[-1] &= slenderness >= _LEAST_SLENDERNESS
         is_side.append((lengths >= 1.1 * heights) & (slenderness >= 6.5) | is_long[-1])
+        is_short.append(lengths < 2 * heights)
     meets = crossings(*runs) & is_side[0][:, None] & is_side[1]
     # The tail of a 2 may reach from wall to wall, but it is heavier than they are.
     across, down = (np.array([run.thickness * run.strength for run in found]) for found in runs)
     meets &= is_long[0][:, None] | (across[:, None] < 1.8 * down)
     meets &= is_long[1] | (down < 1.8 * across[:, None])
+    meets &= ~(_is_stray(*runs) & is_long[0][:, None] & is_short[1])
     while not np.array_equal(
         meets, closed := meets & (meets.sum(axis=1) >= 2)[:, None] & (meets.sum(axis=0) >= 2)
     ):
@@ -157,8 +160,13 @@ def intersections(horizontal: list[Rule], vertical: list[Rule]) -> tuple[Floats,
     return xs, ys
 
 
-def erase_rules(ink: Grey, horizontal: list[Rule], vertical: list[Rule]) -> tuple[Grey, Flags]:
-    """The ink without the rules, and where they were. Strokes that cross a rule stay whole."""
+def erase_rules(
+    ink: Grey, horizontal: list[Rule], vertical: list[Rule]
+) -> tuple[Grey, Grey, Flags]:
+    """The ink without any rules, and without the vertical ones; and where the rules were.
+
+    Strokes that cross a rule stay whole.
+    """
     across, down = _bands(horizontal, vertical, ink.shape)
     level = cv2.add(across, down)
     writing = cv2.bitwise_and(ink, cv2.compare(ink, level, cv2.CMP_GT))
@@ -167,7 +175,7 @@ def erase_rules(ink: Grey, horizontal: list[Rule], vertical: list[Rule]) -> tupl
         for _ in range(int(np.median([_width(rule) for rule in rules]) / 2 + 1) if rules else 0):
             grown = cv2.min(cv2.dilate(grown, direction), ink)
         writing = cv2.copyTo(grown, across if rules is horizontal else down, writing.copy())
-    return writing, level > 0
+    return writing, cv2.copyTo(ink, across, writing.copy()), level > 0
 
 
 def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
@@ -187,66 +195,101 @@ def _straight_runs(ink: Grey, noise: float) -> list[Rule]:
     smooth = cv2.GaussianBlur(runs, (3, 7), sigmaX=0.8, sigmaY=1.3)
     crest = (smooth >= cv2.dilate(smooth, rectangle(1, 5))) & (runs >= _FAINTEST + noise / 4)
     ys, xs = np.divmod(np.flatnonzero(crest), crest.shape[1])
-    _, label_image = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))
+    count, label_image = cv2.connectedComponents(cv2.dilate(crest.view(np.uint8), np.ones((2, 1))))
     labels = label_image[ys, xs].astype(np.intp)
+    firsts, stops = extents(labels, xs, count)
+    lengths, strongest = stops - firsts, highest(labels, runs[ys, xs], count)
     # Most runs are short and faint: the grain of the paper.
-    lengths, strongest = np.bincount(labels), highest(labels, runs[ys, xs], len(labels) + 1)
-    is_likely = (lengths[labels] >= 3 * least) | (strongest[labels] > 3 * _FAINTEST + noise / 2)
-    is_likely &= lengths[labels] >= least
-    xs, ys, groups = xs[is_likely], ys[is_likely], members(labels[is_likely])
-    groups = sorted(groups, key=len, reverse=True)[:_MOST_RUNS]
-    traced = (_trace(ink, xs[at], ys[at], least, noise) for at in groups)
-    found = [run for run in traced if run]
+    is_likely = (lengths >= 3 * least) | (strongest > 3 * _FAINTEST + noise / 2)
+    is_likely &= lengths >= least
+    is_likely[np.argsort(-lengths * is_likely, kind="stable")[_MOST_RUNS:]] = False
+    if not is_likely.any():
+        return []
+    # From here on the runs lie end to end in one array, so that all are traced at once.
+    places = ((lengths * is_likely).cumsum() - stops)[labels] + xs
+    places, ys = places[is_likely[labels]], ys[is_likely[labels]]
+    across = np.bincount(places, ys) / np.bincount(places) + 0.5
+    found = _traced(ink, firsts[is_likely], lengths[is_likely], across, least, noise)
     # Writing that stands on a rule breaks its crest, but not its ink.
     is_slender = np.array([run.length > _LEAST_SLENDERNESS * run.thickness for run in found], bool)
     whole, is_free = _continued(found, is_slender, ink, widest_break=2)
     return whole + list(compress(found, is_free))
 
 
-def _trace(ink: Grey, xs: Indices, ys: Indices, least: float, noise: float) -> Rule | None:
-    """The centre line of a run, or None if its ink comes and goes as that of print does."""
-    first, count = int(xs.min()), int(xs.max() - xs.min()) + 1
-    if count < least:
-        return None
-    across = np.bincount(xs - first, ys) / np.bincount(xs - first) + 0.5
-    # Writing that runs along the rule pulls the crest aside for a while.
-    half = min(int(least), count // 4)
-    steps = np.arange(count) / (count - 1)
-    trend = steps * (across[-2 * half :].sum() - across[: 2 * half].sum()) / (2 * half)
-    around = abs(np.arange(count)[:, None] + np.arange(-half, half + 1))
-    around = np.minimum(around, 2 * (count - 1) - around)
-    across = trend + np.sort((across - trend)[around], axis=1)[:, half]
-    along = (first + count * steps) * _STEP
+def _traced(
+    ink: Grey, firsts: Indices, counts: Indices, across: Floats, least: float, noise: float
+) -> list[Rule]:
+    """The centre lines of the runs, except those whose ink comes and goes as that of print does.
 
-    columns = np.arange(first * _STEP, (first + count) * _STEP)
-    reach = int(2 * least) + 2
-    rows = np.interp(columns, along, across).astype(np.intp) + np.arange(-reach, reach + 1)[:, None]
-    section = ink[rows.clip(0, len(ink) - 1), columns]
-    peaks = section[reach - 1 : reach + 2].max(axis=0)
+    Each run has the next `count` values of `across`, one for each step from its `first`.
+    """
+    run, starts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
+    steps, last = np.arange(len(run)) - starts[run], counts[run] - 1
+    # Writing that runs along the rule pulls the crest aside for a while, so take a running median.
+    half, sums = np.minimum(int(least), counts // 4), np.append(0, across.cumsum())
+    head, tail = (sums[at + 2 * half] - sums[at] for at in (starts, starts + counts - 2 * half))
+    trend = steps / last * ((tail - head) / (2 * half))[run]
+    around = abs(steps[:, None] + np.outer(half, np.linspace(-1, 1, 9)).round().astype(int)[run])
+    around = np.minimum(around, 2 * last[:, None] - around) + starts[run, None]
+    across = trend + _quantile((across - trend)[around], 0.5)
+    along = (firsts[run] + steps * (last + 1) / last) * _STEP
+
+    def sections(at: Indices, xs: Indices, reach: int) -> NDArray[np.int32]:
+        """The ink within reach of the centre line, with a new first axis for the rows."""
+        rows = np.add.outer(np.arange(-reach, reach + 1), across[at].astype(np.intp))
+        return ink.take(rows.clip(0, len(ink) - 1) * ink.shape[1] + xs).astype(np.int32)
+
+    def samples(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+        """(runs, samples): the step and the x of places spread evenly along each run."""
+        pixels = np.outer(counts * _STEP - 2, np.arange(_SAMPLES) * 2 + 1) // (2 * _SAMPLES)
+        at = starts[:, None] + pixels // _STEP
+        return at, xs[at] + pixels % _STEP
+
     # The grain of the paper, or a crease, may seem to carry a rule on beyond its end.
-    is_inked = peaks.reshape(-1, _STEP).min(axis=1) > 0.3 * _quantile(peaks, 0.6)
-    inked = np.flatnonzero(is_inked[:-2] & is_inked[1:-1] & is_inked[2:])
-    if len(inked) < least - 3:
-        return None
-    start, stop = inked[0], inked[-1] + 3
-    peaks, section = peaks[start * _STEP : stop * _STEP], section[:, start * _STEP : stop * _STEP]
-    usual = _quantile(peaks, 0.5)
-    profile = np.sort(section, axis=1)[:, len(peaks) // 2]
-    above, below = (np.argmax(side < 0.5 * usual) for side in (profile[reach::-1], profile[reach:]))
+    xs, everywhere = (firsts[run] + steps) * _STEP, np.arange(len(run))
+    floor = 0.3 * _quantile(sections(*samples(starts, counts), 1).max(axis=0), 0.6)
+    peaks = sections(everywhere[None], np.add.outer(np.arange(_STEP), xs), 1).max(axis=0)
+    is_inked = peaks.min(axis=0) > floor[run]
+    inked = np.flatnonzero(is_inked[:-2] & is_inked[1:-1] & is_inked[2:] & (run[:-2] == run[2:]))
+    starts, stops = extents(run[inked], inked, len(counts))
+    is_long = np.bincount(run[inked], minlength=len(counts)) >= least - 3
+    starts, stops = starts[is_long], stops[is_long] + 2
+
+    (at, x), reach = samples(starts, stops - starts), int(2 * least) + 2
+    section = sections(at, x, reach)
+    peaks = section[reach - 1 : reach + 2].max(axis=0)
+    usual, profile = _quantile(peaks, 0.5), _quantile(section, 0.5)
+    is_paper, offsets = profile < 0.5 * usual, np.arange(-reach, reach + 1)[:, None]
+    above, below = is_paper[reach::-1].argmax(axis=0), is_paper[reach:].argmax(axis=0)
     # Beside a shaded cell, only one edge of a rule shows.
-    rows = np.arange(reach - (above or below), reach + (below or above) + 1)
-    if len(rows) < 2 or usual < _FAINTEST or _quantile(peaks, 0.2) < 0.35 * usual:
-        return None
-    changes = cv2.absdiff(section[rows, 2:], section[rows, :-2]).mean(axis=0)
-    if _quantile(changes, 0.5) > 0.08 * usual + 3 + noise / 2:
-        return None
-    thickness, strength = max(profile[rows].sum() / usual, 1), _quantile(peaks, 0.75)
-    return Rule(along[start:stop], across[start:stop], thickness, min(strength, 1.5 * usual))
+    above, below = np.where(above, above, below), np.where(below, below, above)
+    is_within = (-above <= offsets) & (offsets <= below)
+    near = int(max(above.max(initial=0), below.max(initial=0)))
+    rows = np.s_[reach - near : reach + near + 1]
+    changes = (abs(sections(at, x + 2, near) - section[rows]) * is_within[rows, :, None]).sum(axis=0)
+    is_even = _quantile(changes, 0.5) / (above + below + 1) <= 0.08 * usual + 3 + noise / 2
+    is_even &= (above > 0) & (usual >= _FAINTEST) & (_quantile(peaks, 0.2) >= 0.35 * usual)
+    thickness = np.maximum((profile * is_within).sum(axis=0) / np.maximum(usual, 1), 1)
+    strength = np.minimum(_quantile(peaks, 0.75), 1.5 * usual)
+    found = (values[is_even].tolist() for values in (starts, stops, thickness, strength))
+    return [Rule(along[a:b], across[a:b], *rest) for a, b, *rest in zip(*found, strict=True)]
 
 
-def _quantile(values: Grey | Floats, share: float) -> float:
-    """Many times quicker than NumPy's, on short arrays."""
-    return float(np.sort(values)[int(share * len(values))])
+def _quantile(values: NDArray[Any], fraction: float) -> NDArray[Any]:
+    """Along the last axis. Many times quicker than NumPy's, on short rows."""
+    return np.sort(values)[..., int(fraction * values.shape[-1])]
+
+
+def _is_stray(horizontal: list[Rule], vertical: list[Rule]) -> Flags:
+    """For each pair: whether the vertical run stands midway along the other, with few like it.
+
+    A written 1 may reach from one rule to the next, but the walls of a row come in numbers.
+    """
+    left, right = np.reshape([(run.start, run.stop) for run in horizontal], (-1, 2)).T[..., None]
+    x, top, bottom = np.reshape([(r.position, r.start, r.stop) for r in vertical], (-1, 3)).T
+    offsets = np.maximum(abs(top[:, None] - top), abs(bottom[:, None] - bottom))
+    is_alone = (offsets < (bottom - top) / 4).sum(axis=0) < 3
+    return np.asarray((np.minimum(x - left, right - x) > bottom - top) & is_alone)
 
 
 def _heights_near(runs: list[Rule], vertical: bool, glyphs: Components) -> Floats:
@@ -304,9 +347,10 @@ def _bands(horizontal: list[Rule], vertical: list[Rule], shape: tuple[int, ...])
     bands = [np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)]
     for band, rules, order in zip(bands, (horizontal, vertical), (1, -1), strict=True):
         for rule in rules:
-            along = np.linspace(rule.start - 2, rule.stop + 2, int(rule.length / 16) + 2)
+            ends = rule.start - 2, rule.stop + 2
+            along = np.concatenate([ends[:1], rule.along[2:-2:4], ends[1:]])
             centre, half = rule.at(along) - 0.5, (_width(rule) - 1) / 2
-            outline = [np.append(along, along[::-1]), np.append(centre - half, centre[::-1] + half)]
-            points = np.column_stack(outline[::order]).round().astype(np.int32)
+            sides = np.array([[along, centre - half], [along[::-1], centre[::-1] + half]])
+            points = np.rint(np.concatenate(sides, axis=1)[::order].T).astype(np.int32)
             cv2.fillPoly(band, [points], (min(1.3 * rule.strength + 10, 255),))
     return bands

@@ -30,6 +30,8 @@ _LEAST_SKEW = 2  # degrees
 class Writing:
     ink: Grey
     """How much of the paper's light each pixel takes away, without the rules."""
+    lined_ink: Grey
+    """The same with the horizontal rules left in."""
     marks: Components
     faint: Components
     """Probably smudges, the grain of a desk, or writing on the other side of the sheet."""
@@ -83,16 +85,16 @@ class Writing:
         for angle in (skew, 0) if abs(skew) >= _LEAST_SKEW else (0,):
             (ruled_ink, grain, paper), turn = _levelled(level, angle)
             marks = Components.of(ruled_ink, grain, stroke + 2)
-            horizontal, vertical = find_rules(ruled_ink, marks, noise=float(contrast.grain.mean()))
+            horizontal, vertical = find_rules(ruled_ink, marks, noise=cv2.mean(contrast.grain)[0])
             if sum(rule.length for rule in horizontal + vertical) > max(working.shape):
                 break
-        ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
+        ink, lined_ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
         if horizontal or vertical:
             marks = Components.of(ink, grain, stroke + 2)
         free = compress(horizontal, crossings(horizontal, vertical).sum(axis=1) == 0)
         if strikes := [rule for rule in free if strikes_out(rule, marks)]:
             horizontal = [rule for rule in horizontal if rule not in strikes]
-            ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
+            ink, lined_ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
             marks = Components.of(ink, grain, stroke + 2)
         is_clutter, is_faint = clutter_and_faint(
             marks, Contrast(ink, grain, paper), on_rules, stroke
@@ -105,7 +107,7 @@ class Writing:
             is_clutter[teeth] = is_clutter[kept[rings(marks[kept])]] = True
             vertical = vertical + [_as_rule(marks, number) for number in teeth]
         parts = (marks[~is_clutter & ~is_faint], marks[~is_clutter & is_faint], marks[is_clutter])
-        return cls(ink, *parts, horizontal, vertical, to_picture @ np.linalg.inv(turn))
+        return cls(ink, lined_ink, *parts, horizontal, vertical, to_picture @ np.linalg.inv(turn))
 
 
 def _as_rule(marks: Components, number: int) -> Rule:

@@ -38,7 +38,10 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     # The blurred edge of a stroke lies outside its mask.
     reach = 2 + min(marks.stroke.max(), 6)
     is_foreign = cv2.dilate(foreign.view(np.uint8), rectangle(reach, reach)) > own
-    ink = np.where(is_foreign, np.uint8(0), writing.ink[window])
+    # Erasing a rule takes with it any stroke that lies along it, so one that is touched stays.
+    plain, lined = writing.ink[window], writing.lined_ink[window]
+    erased = cv2.minMaxLoc(cv2.subtract(lined, plain), cv2.dilate(own, rectangle(3, 3)))[1]
+    ink = np.where(is_foreign, np.uint8(0), lined if erased > marks.peak.max() / 3 else plain)
 
     # OpenCV counts from the centre of a pixel, and boxes from its corner.
     shift = turn @ (low + 0.5) - 0.5 - (left, top)
