@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from written_tables import Ruling, Sheet, random_rows, table_sheet
 
+from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
+from glyphmatch.reading.columns import settled
+from glyphmatch.reading.layout.region import Region
+from glyphmatch.reading.layout.tables import find_tables
 from glyphmatch.reading.pages import read_lines, read_tables
 from glyphmatch.reading.results import Character, Line, Word
 from glyphmatch.reading.syntax import FREE
@@ -100,18 +104,52 @@ def test_as_lines_cells_stay_apart_but_a_comb_is_a_word(
     assert read_lines(np.asarray(image), ClassifierRecogniser(digit_model), FREE).text == text
 
 
-def test_an_odd_cell_is_read_as_the_type_of_its_column(clear_digits):
-    """The recogniser here doubts one cell, and finds a number in it only when asked for one."""
+def test_the_pieces_of_a_broken_character_stay_together(clear_digits):
+    sheet = table_sheet([["25", "70"], ["38", ""]], digits=clear_digits)
+    for start, stop in [
+        ((232, 126), (246, 124)),
+        ((220, 134), (218, 143)),
+        ((218, 143), (228, 156)),
+    ]:
+        sheet.rule(start, stop, weight=3)
+    (cells,) = find_tables(Writing.of(np.asarray(sheet.photo().convert("L"))))
+    (segment,) = cells[1][1].segments
+    assert np.allclose(segment.marks.box, (217, 123, 248, 158), atol=3)
 
-    def line(text, confidence, region):
+
+def test_a_one_that_reaches_both_rules_is_no_wall(tables, clear_digits):
+    sheet = table_sheet(
+        [["25", "70"], ["", "4"], ["38", "6"]], Ruling(cell=(4.6, 1.4)), digits=clear_digits
+    )
+    sheet.rule((125, 102), (125, 144), weight=3)
+    assert tables(sheet.photo()) == [[["25", "70"], ["1", "4"], ["38", "6"]]]
+
+
+@pytest.mark.parametrize(
+    ("others", "seen", "second_thought", "text"),
+    [
+        (["7", "130"], "2S", ("25", 0.99), "25"),
+        (["0.75", "12,50"], "106", ("1.06", 0.3), "1.06"),
+        (["0.75", "12,50"], "106", ("1.06", 0.1), "106"),
+        (["9:05", "17.40"], "16:0", ("16:01", 0.5), "16:01"),
+        (["ANNA", "LE ROY"], "J0HN", ("JOHN", 0.9), "JOHN"),
+        (["7", "130"], "", ("1", 0.5), "1"),
+        (["7", ""], "", ("1", 0.5), ""),
+        (["7", "2.5"], "4.5", ("45", 0.5), "4.5"),
+    ],
+)
+def test_a_doubtful_cell_takes_the_format_of_its_column(others, seen, second_thought, text):
+    """The recogniser here has its second thought only when a pattern allows it."""
+    region = Region.whole(np.zeros((9, 9), np.uint8))
+
+    def line(text, confidence):
         characters = [Character(symbol, symbol, confidence, region.box) for symbol in text]
-        return Line([Word(characters, confidence)], confidence, region.box, region)
+        return Line([Word(characters, confidence)] * bool(text), confidence, region.box, region)
 
-    def read_regions(regions, syntax):
-        odd = ("25", 0.99) if syntax.type == "integer" else ("2S", 0.6)
-        return [line(*(odd if 114 < r.box[1] + 20 < 168 else ("7", 1)), r) for r in regions]
+    def read(regions, syntax):
+        return [line(*second_thought) for _ in regions if syntax.fits(second_thought[0])]
 
-    photo = table_sheet([["38", "4"]] * 6, digits=clear_digits).photo().convert("L")
-    (table,) = read_tables(np.asarray(photo), SimpleNamespace(read=read_regions), FREE).tables
-    cells = [(row[0].text, row[0].is_doubtful) for row in table.rows]
-    assert cells == [("7", False), ("25", True), *[("7", False)] * 4]
+    rows = [[line(other, 1)] for other in others * 3]
+    *same, (cell,) = settled([*rows, [line(seen, 0.6)]], SimpleNamespace(read=read), FREE)
+    assert same == rows
+    assert (cell.text, cell.is_doubtful) == (text, True)

@@ -79,6 +79,8 @@ def clutter_and_faint(
     is_like_writing &= (marks.stroke < _NARROWEST_SHADE) | (marks.peak > _DARKEST_SHADE)
     is_off_paper = (ground < 0.65 * say.typical(ground)) | on_border
     is_remnant &= (strength < 0.75) | (size < 0.6) | ~marks.is_glyph
+    # A camera's sharpening leaves a halo along a rule.
+    is_remnant |= (on_rule > 0.6) & (strength < 0.5) & (size > 2)
     is_desk = is_off_paper & ~is_like_writing
     return is_remnant | is_desk & (size > 2), is_faint | is_desk
 

@@ -266,7 +266,9 @@ def _traced(
     is_within = (-above <= offsets) & (offsets <= below)
     near = int(max(above.max(initial=0), below.max(initial=0)))
     rows = np.s_[reach - near : reach + near + 1]
-    changes = (abs(sections(at, x + 2, near) - section[rows]) * is_within[rows, :, None]).sum(axis=0)
+    changes = (abs(sections(at, x + 2, near) - section[rows]) * is_within[rows, :, None]).sum(
+        axis=0
+    )
     is_even = _quantile(changes, 0.5) / (above + below + 1) <= 0.08 * usual + 3 + noise / 2
     is_even &= (above > 0) & (usual >= _FAINTEST) & (_quantile(peaks, 0.2) >= 0.35 * usual)
     thickness = np.maximum((profile * is_within).sum(axis=0) / np.maximum(usual, 1), 1)

@@ -7,8 +7,8 @@ import numpy as np
 from glyphmatch.imaging.components import Floats
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
+from glyphmatch.reading.columns import settled
 from glyphmatch.reading.layout.crops import crop
-from glyphmatch.reading.layout.lines import Segment
 from glyphmatch.reading.layout.orientation import upright
 from glyphmatch.reading.layout.region import Box, Region
 from glyphmatch.reading.layout.spacing import spaced_by_boxes
@@ -19,10 +19,7 @@ from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Line, Page, Table, enclosing
 from glyphmatch.reading.syntax import Syntax
 
-# The types that a column may show itself to have, the narrowest first.
-_COLUMN_TYPES = ("integer", "number", "time", "date")
-_FEWEST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE = 4, 0.5
-_GUESSED_TYPE = _UNREAD_INK = 0.8  # the most confidence
+_UNREAD_INK = 0.8  # the most confidence
 
 
 def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
@@ -47,27 +44,25 @@ def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
     """Every table on a page. Writing outside the tables is left out."""
     page, writing = _upright_page(grey, recogniser)
     tables = find_tables(writing)
-    columns = [
-        [segment for cell in column for segment in cell.segments]
-        for cells in tables
-        for column in zip(*cells, strict=True)
-    ]
-    regions = {segment: crop(writing, segment) for column in columns for segment in column}
-    read = dict(zip(regions, recogniser.read(list(regions.values()), syntax), strict=True))
-    if syntax.is_free:
-        read |= _read_by_column_type(columns, read, recogniser)
+    segments = [s for cells in tables for row in cells for cell in row for s in cell.segments]
+    regions = [crop(writing, segment) for segment in segments]
+    read = dict(zip(segments, recogniser.read(regions, syntax), strict=True))
 
     def value(cell: Cell) -> Line:
-        box = _on_page(cell.box, writing)
-        if not cell.segments:
-            return Line([], 1.0, box)
-        line = Line.joined([read[segment] for segment in cell.segments])
-        if not line.words:  # Something is there, though it could not be read.
-            line = replace(line, confidence=min(line.confidence, _UNREAD_INK))
-        return replace(line, box=enclosing([box, *(word.box for word in line.words)]))
+        lines = [read[segment] for segment in cell.segments]
+        return Line.joined(lines) if lines else Line([], 1.0, (0, 0, 0, 0))
 
-    values = ([list(map(value, row)) for row in cells] for cells in tables)
-    found = [Table(rows, enclosing(cell.box for row in rows for cell in row)) for rows in values]
+    def placed(line: Line, cell: Cell) -> Line:
+        # Something may be there, though it could not be read.
+        most = _UNREAD_INK if cell.segments and not line.words else 1.0
+        box = enclosing([_on_page(cell.box, writing), *(word.box for word in line.words)])
+        return replace(line, confidence=min(line.confidence, most), box=box)
+
+    found = []
+    for cells in tables:
+        values = settled([list(map(value, row)) for row in cells], recogniser, syntax)
+        rows = [list(map(placed, *pair)) for pair in zip(values, cells, strict=True)]
+        found.append(Table(rows, enclosing(cell.box for row in rows for cell in row)))
     return replace(page, tables=found, layout="table")
 
 
@@ -78,33 +73,6 @@ def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
         writing, turns = Writing.of(grey), 0
     height, width = np.rot90(grey, turns).shape
     return Page(width, height, quarter_turns=turns), without_squared_paper(writing)
-
-
-def _read_by_column_type(
-    columns: list[list[Segment]], read: dict[Segment, Line], recogniser: Recogniser
-) -> dict[Segment, Line]:
-    """Better readings of doubtful cells that are unlike the rest of their column.
-
-    The type is only a guess, so these stay doubtful.
-    """
-    odd_ones: dict[str, list[Segment]] = {type: [] for type in _COLUMN_TYPES}
-    for column in columns:
-        texts = {segment: read[segment].text for segment in column if read[segment].words}
-        fitting = {t: sum(map(Syntax(t).fits, texts.values())) for t in _COLUMN_TYPES}
-        type = max(fitting, key=fitting.__getitem__)
-        if fitting[type] >= max(_FEWEST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE * len(texts)):
-            unlike = (segment for segment, text in texts.items() if not Syntax(type).fits(text))
-            odd_ones[type] += [segment for segment in unlike if read[segment].is_doubtful]
-    better = {}
-    for type, segments in odd_ones.items():
-        regions = [region for segment in segments if (region := read[segment].region)]
-        for segment, line in zip(segments, recogniser.read(regions, Syntax(type)), strict=True):
-            is_likely = line.confidence > read[segment].confidence / 4
-            if line.words and Syntax(type).fits(line.text) and is_likely:
-                confidence = min(line.confidence, _GUESSED_TYPE)
-                words = [replace(word, confidence=confidence) for word in line.words]
-                better[segment] = replace(line, words=words, confidence=confidence)
-    return better
 
 
 def _on_page(box: tuple[float, float, float, float], writing: Writing) -> Box:

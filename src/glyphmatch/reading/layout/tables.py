@@ -1,7 +1,7 @@
 """Tables: rules give the rows and columns, and white space gives those that are not ruled."""
 
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import compress, product
 from typing import Self
 
 import numpy as np
@@ -26,7 +26,7 @@ from glyphmatch.reading.layout.borders import (
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
 # In heights of the writing.
-_NARROWEST_GUTTER, _SMALLEST_VALUE = 1.1, 0.4
+_NARROWEST_GUTTER, _SMALLEST_VALUE, _ONE_LINE = 1.1, 0.4, 1.3
 _NEARLY_FULL = 0.7  # of the cells
 
 
@@ -162,16 +162,8 @@ class _Grid:
 
         found: dict[int, list[Segment]] = {}
         for segment in find_segments(marks, is_parted):
-            left, top, right, bottom = segment.marks.box
-            if max(right - left, bottom - top) >= _SMALLEST_VALUE * height:
-                found.setdefault(int(cell_of[segment.marks.label[0]]), []).append(segment)
-        for cell, segments in found.items():
-            if segments[1:]:
-                # Beside writing, a lone dash or dot is a smudge or what is left of a rule.
-                tallest = max(segment.height for segment in segments)
-                kept = [s for s in segments if len(s.glyphs) > 1 or s.height > tallest / 2]
-                found[cell] = [Segment.joined(row) for row in join_rows(kept)]
-        return found
+            found.setdefault(int(cell_of[segment.marks.label[0]]), []).append(segment)
+        return {cell: lines for cell, parts in found.items() if (lines := _lines(parts, height))}
 
     def _with_gutters(self, marks: Components, height: float) -> Self:
         """With a border in each white strip that runs down nearly all the rows."""
@@ -244,6 +236,21 @@ class _Grid:
                 split = len(both)
             column[both] = number - (np.arange(len(both)) < split)
         return column
+
+
+def _lines(segments: list[Segment], height: float) -> list[Segment]:
+    """The lines of writing in one cell, without its specks."""
+    boxes = np.array([segment.marks.box for segment in segments])
+    sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    large = list(compress(segments, sizes >= _SMALLEST_VALUE * height))
+    if not large[1:]:
+        return large
+    if np.ptp(Segment.joined(large).marks.box[1::2]) < _ONE_LINE * height:
+        return [Segment.joined(large)]
+    # Beside writing, a lone dash or dot is a smudge or what is left of a rule.
+    tallest = max(segment.height for segment in large)
+    kept = [segment for segment in large if len(segment.glyphs) > 1 or segment.height > tallest / 2]
+    return [Segment.joined(row) for row in join_rows(kept)]
 
 
 def _clearer_split(split: int, gaps: Floats, is_on_rule: Flags) -> int:
