@@ -58,7 +58,7 @@ def blank_form(seed=0):
 
 
 def filled_form(answers=ANSWERS, tick="agreed", seed=0, blank=None):
-    page = Image.fromarray(blank_form() if blank is None else blank)
+    page = Image.fromarray(blank_form() if blank is None else blank.copy())
     draw, random = ImageDraw.Draw(page), np.random.default_rng(seed)
     for name, text in answers.items():
         left, top, _, bottom = BOXES[name]
