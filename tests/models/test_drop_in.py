@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_matrix
+from sklearn import config_context
 from sklearn.datasets import load_digits, load_iris
 from sklearn.decomposition import PCA
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -23,6 +24,15 @@ TRAIN, TEST, Y = RNG.normal(size=(80, 9)), RNG.normal(size=(20, 9)), RNG.integer
 def test_every_estimator_check_passes(kind):
     results = check_estimator(kind(), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 50
+
+
+def test_a_pipeline_is_scored_with_metadata_routing_on():
+    with config_context(enable_metadata_routing=True):
+        ours, theirs = (
+            make_pipeline(kind()).fit(TRAIN, Y).score(TRAIN, Y)
+            for kind in (glyphmatch.KNeighborsClassifier, KNeighborsClassifier)
+        )
+    assert ours == theirs
 
 
 def test_the_class_of_the_same_name_has_the_same_defaults(tmp_path):
