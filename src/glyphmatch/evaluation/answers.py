@@ -141,7 +141,7 @@ def _load_search(model: Classifier) -> None:
     if isinstance(model, ExampleClassifier):
         tiny = KNNClassifier(metric=model.metric, device=model.device, backend=model.backend)
         has_floats = callable(getattr(model, "embedding", None))
-        rows = np.random.default_rng(0).random((256, 4), np.float32)
+        rows = np.random.default_rng(0).random((2048, 4), np.float32)
         queries = rows if has_floats else (255 * rows).astype(np.uint8)
         tiny.fit(queries, np.zeros(len(rows), int))
         if has_floats or model.metric == "cosine":  # These kernels wait for a real search.

@@ -18,8 +18,3 @@ class Published:
     training_images: int
     test_images: int
     results: list[PublishedResult] = field(default_factory=list)
-
-    def results_for(self, dataset: str, training: int, test: int) -> dict[str, PublishedResult]:
-        """By model; none unless the study used this much of this data."""
-        same = (dataset, training, test) == (self.dataset, self.training_images, self.test_images)
-        return {result.model: result for result in self.results if same}

@@ -36,10 +36,10 @@ class Run:
 
     def published_result(self, model: str) -> PublishedResult | None:
         """What the study found, if it ran this model on this much of this data."""
-        if self.published is None:
+        study, ours = self.published, (self.dataset, self.split.train_size, len(self.split.test))
+        if study is None or ours != (study.dataset, study.training_images, study.test_images):
             return None
-        sizes = self.split.train_size, len(self.split.test)
-        return self.published.results_for(self.dataset, *sizes).get(model)
+        return next((result for result in study.results if result.model == model), None)
 
     def figure(self, name: str) -> Path:
         return self.folder / f"{name}.{self.figure_format}"

@@ -80,8 +80,6 @@ def leave_one_out(
     targets, class_count = model.targets_, len(model.classes_)
     if len(targets) < 2:
         raise GlyphmatchError("Leave-one-out needs at least two training images.")
-    if len(targets) < 2:
-        raise GlyphmatchError("Leave-one-out needs at least two training images.")
     max_k = min(max_k, len(targets) - 1)
     found = copy(model).set_params(k=max_k).decide(None, progress=progress)
     assert found.neighbours is not None and found.distances is not None

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from glyphmatch._utils.wording import listed
 from glyphmatch.errors import GlyphmatchError
 from glyphmatch.imaging.layouts import channel_axis
 from glyphmatch.imaging.polarity import has_dark_ink
@@ -40,7 +41,10 @@ class Expectations:
         if sorted(by_text) == sorted(map(str, wanted)) and len(by_text) == len(given):
             return table[[by_text[str(name)] for name in wanted]]
         if isinstance(given[0], str) and isinstance(wanted[0], str):
-            missing, extra = (_listed(a, b) for a, b in ((wanted, given), (given, wanted)))
+            missing, extra = (
+                listed(map(repr, sorted(set(some) - set(others))), 5, ", ") or "none"
+                for some, others in ((wanted, given), (given, wanted))
+            )
             raise GlyphmatchError(
                 "The feature names should match those given to fit, "
                 f"but missing are {missing} and new are {extra}."
@@ -100,9 +104,3 @@ def plain_polarity(images: Tensor) -> bool | None:
 def grey_sample(images: Tensor) -> Tensor:
     sample = images[:: -(-len(images) // _SAMPLE_IMAGES)].to("cpu", torch.float32)
     return sample if sample.ndim == 3 else sample.mean(dim=channel_axis(sample))
-
-
-def _listed(names: Columns, others: Columns) -> str:
-    known = set(others)
-    rest = [repr(name) for name in names if name not in known]
-    return ", ".join(rest[:5] + ["..."] * (len(rest) > 5)) or "none"
