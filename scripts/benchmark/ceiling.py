@@ -25,8 +25,9 @@ def pairs_per_second(metric: str, width: int) -> float:
 
     @njit(nogil=True)
     def repeat(references, queries, out):
+        numbers = np.arange(2 * height)
         for step in range(_TILES):
-            tile(operation, references, step % 2 * height, queries, 0, out)
+            tile(operation, references, step % 2 * height, queries, 0, numbers, out)
 
     def run(_: int) -> None:
         repeat(references, queries, aligned_zeros((4 * height * tiles.PANEL,)).view(np.int32))

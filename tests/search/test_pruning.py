@@ -7,9 +7,10 @@ from search_cases import METRICS, assert_exact, brute_force
 from glyphmatch import Index
 from glyphmatch._utils.torch_threads import torch_threads
 from glyphmatch.search.cpu import block, route
-from glyphmatch.search.cpu.lower_bounds import Folding
+from glyphmatch.search.cpu.lower_bounds import Folding, Sketcher
+from glyphmatch.search.cpu.ordering import similar_together
 from glyphmatch.search.cpu.projection import Projection
-from glyphmatch.search.cpu.tiles import DIFFERENCES, SQUARES
+from glyphmatch.search.cpu.tiles import COARSE_SIZE, DIFFERENCES, PANEL, SQUARES
 
 
 @pytest.fixture(autouse=True)
@@ -35,14 +36,22 @@ def smooth_rows(rng, count, width, metric):
 def sketched_index(references, metric):
     index = Index(references, metric)
     assert index.route == "numba"
-    assert index._route._sketches is not None
+    assert index._route._sketchers or (metric == "match" and index.width < 160)
     return index
 
 
 @pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(
     ("width", "queries", "k"),
-    [(161, 70, 1), (400, 33, 28), (200, 2, 3), (230, 9, 700), (1601, 8, 2), (784, 20, 3)],
+    [
+        (161, 70, 1),
+        (400, 33, 28),
+        (200, 2, 3),
+        (230, 9, 700),
+        (1601, 8, 2),
+        (784, 20, 3),
+        (100, 150, 5),
+    ],
 )
 def test_pruned_search_equals_brute_force(metric, width, queries, k):
     rows = smooth_rows(np.random.default_rng(width), 2403 + queries, width, metric)
@@ -106,12 +115,15 @@ def test_sketches_are_never_farther_apart_than_their_bound(metric, seed):
     rows = np.zeros((300, width + -width % 64), np.uint8)
     rows[:, :width] = smooth_rows(rng, 300, width, metric) >> 2 * seed
     operation = SQUARES if metric == "l2" else DIFFERENCES
-    method = Folding(3, rows, width) if metric == "match" else Projection(operation, rows, width)
-    # Pairs a step apart test the margin, and the extremes test the clipping.
+    size = (16, 32, 96, 128)[seed]
+    method = (
+        Folding(3, rows, width) if metric == "match" else Projection(operation, rows, width, size)
+    )
+    # Pairs a step apart test the rounding, and the extremes test the clipping.
     rows[1::2, :width] = rows[::2, :width] ^ (rng.random((150, width)) < 0.02)
     rows[0], rows[2, :width] = 0, 255
     sketches = np.zeros((300, method.size), np.uint8)
-    method.write(rows, sketches)
+    errors = method.write(rows, sketches)
 
     def distances(points):
         values, order = brute_force(points, points[:40], metric, len(points))
@@ -119,7 +131,29 @@ def test_sketches_are_never_farther_apart_than_their_bound(metric, seed):
         return np.sqrt(values) if metric == "l2" else values
 
     assert distances(sketches).max() > 0
-    assert (distances(sketches) <= distances(rows) * method.gain + method.margin).all()
+    assert (distances(sketches) <= distances(rows) * method.gain + errors + errors[:40, None]).all()
+
+
+@pytest.mark.parametrize("operation", [SQUARES, DIFFERENCES])
+def test_margins_cover_the_rounding_of_references_added_later(operation):
+    rows = smooth_rows(np.random.default_rng(5), 400, 192, "l2")
+    sketcher = Sketcher(operation, Projection(operation, rows, 192, 32))
+    errors = sketcher.of_queries(rows)[1]
+    rows, errors = rows[errors.argsort()], np.sort(errors)
+    assert errors[0] < errors[-1]
+    for count in (1, len(rows)):
+        bound = sketcher.bound(sketcher.of_references(rows[:count]), rows)
+        np.testing.assert_array_equal(bound.margins, errors + errors[count - 1])
+
+
+def test_similar_queries_share_a_panel():
+    rng = np.random.default_rng(6)
+    kinds = rng.permutation(np.arange(4 * PANEL) // PANEL)
+    sketches = (60 * kinds[:, None] + rng.integers(9, size=(len(kinds), COARSE_SIZE))).astype("u1")
+    order = np.arange(len(kinds))
+    similar_together(sketches, order)
+    assert sorted(order) == list(range(len(kinds)))
+    assert not np.ptp(kinds[order].reshape(-1, PANEL), axis=1).any()
 
 
 def test_far_rows_whose_narrow_sums_wrap_lose_no_neighbour():
@@ -134,10 +168,10 @@ def test_a_small_job_makes_no_sketches_but_many_small_ones_do(monkeypatch):
     rows = np.zeros((60_000, 160), np.uint8)
     index = Index(rows)
     index.search(rows[:32])
-    assert index._route._sketches is None
+    assert not index._route._sketchers
     for _ in range(15):
         index.search(rows[:1])
-    assert index._route._sketches is not None
+    assert index._route._sketchers
 
 
 @pytest.mark.parametrize("seed", range(60))

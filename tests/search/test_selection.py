@@ -108,12 +108,13 @@ def test_a_wrong_kernel_for_another_bit_depth_is_caught(monkeypatch, caplog):
 
 @pytest.mark.parametrize("metric", METRICS)
 def test_a_lower_bound_that_prunes_too_much_is_caught(metric, monkeypatch, caplog):
-    bound = lower_bounds.LowerBounds.bound
+    bound = lower_bounds.Sketcher.bound
 
     def too_tight(*arguments):
-        return bound(*arguments)._replace(gain=1e-9, margin=0.0)
+        right = bound(*arguments)
+        return right._replace(gain=1e-9, margins=0 * right.margins)
 
-    monkeypatch.setattr(lower_bounds.LowerBounds, "bound", too_tight)
+    monkeypatch.setattr(lower_bounds.Sketcher, "bound", too_tight)
     monkeypatch.setattr(route, "_PAIRS_WORTH_SKETCHES", 0)
     index = Index(ROWS, metric)
     assert index.route == "numba"

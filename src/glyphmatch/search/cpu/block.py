@@ -10,7 +10,8 @@ from glyphmatch._utils.threads import blocks
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.candidates import CHUNK, new_workspace
 from glyphmatch.search.cpu.layout import Bytes, Rows
-from glyphmatch.search.cpu.lower_bounds import LowerBounds
+from glyphmatch.search.cpu.lower_bounds import Sketcher
+from glyphmatch.search.cpu.ordering import similar_together
 from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
 
@@ -24,8 +25,8 @@ class Snapshot:
     operation: int
     width: int
     rows: Rows
-    sketches: LowerBounds | None
-    sketch_rows: Rows
+    sketches: dict[str, tuple[Sketcher, Rows]]
+    """The "coarse" and the "fine" ones, if they have been made."""
 
 
 def search_block(
@@ -37,10 +38,18 @@ def search_block(
     speculate: bool = True,
 ) -> NDArray[np.int64]:
     """The k smallest keys within these chunks of references, in order."""
+    order, sketches = np.arange(len(queries)), dict(references.sketches)
+    if len(queries) < layout.FEWEST_FOR_PANELS:
+        sketches.pop("coarse", None)
+    if "coarse" in sketches:
+        similar_together(sketches["coarse"][0].of_queries(queries)[0], order)
+        queries = queries[order]
     rows = layout.query_rows(references.operation, queries, references.width)
-    bound = Bound(references.rows, rows, 0.0, 0.0)
-    if references.sketches:
-        bound = references.sketches.bound(references.sketch_rows, queries)
+    bounds = {
+        name: sketcher.bound(stored, queries) for name, (sketcher, stored) in sketches.items()
+    }
+    no_bound = Bound(references.rows, rows, 0.0, np.zeros(0))
+    coarse, fine = bounds.get("coarse", no_bound), bounds.get("fine", no_bound)
     scan, lists, work = (
         scanner(references.operation),
         new_shortlists(len(queries), k),
@@ -53,9 +62,9 @@ def search_block(
         for run in blocks(end - start, run_length):
             if stop.is_set():
                 return lists.keys[:, :k]
-            scan(references.rows, rows, bound, chunks[start:end][run], lists, keep, work)
+            scan(references.rows, rows, coarse, fine, chunks[start:end][run], lists, keep, work)
         start = end
     best = np.sort(lists.keys[:, :k])
     if len(plan) > 1 and (short := lists.lengths < k).any():
         best[short] = search_block(references, queries[short], chunks, k, stop, speculate=False)
-    return best
+    return best[order.argsort()]

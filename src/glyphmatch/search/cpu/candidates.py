@@ -1,4 +1,4 @@
-"""Which pairs, of a chunk of references and a panel of queries, lie within the queries' limits.
+"""Which pairs, of a chunk of references and a panel of queries, lie below the queries' limits.
 
 Indices are cast to uint64 in hot loops, which spares Numba's test for negative ones.
 """
@@ -16,10 +16,11 @@ from glyphmatch.search.cpu.tiles import (
     PANEL,
     TILED_ROWS,
     distance,
+    is_near_any,
     lowest_set_bit,
     mark,
     mark_sketch_tile,
-    prefetch,
+    set_bits,
     tile,
 )
 
@@ -30,73 +31,124 @@ IDLE_LANE = -(2**31)
 TOO_MANY = -1
 
 _PREFETCH_AHEAD = 6
+_LISTED_AT_ONCE = 4
 
 
 class Workspace(NamedTuple):
-    """Scratch space. A pair's place is its row within the chunk times PANEL, plus its lane."""
+    """Scratch space. A pair's place is its row's position in `rows` times PANEL, plus its lane."""
 
+    rows: NDArray[np.int64]
+    """The references still in question. Tiles read on past them, so every entry is a valid row."""
     limits: NDArray[np.int32]
+    sketch_limits: NDArray[np.int32]
     minima: NDArray[np.int32]
     distances: NDArray[np.int32]
     marks: NDArray[np.uint64]
+    row_marks: NDArray[np.unsignedinteger]
+    """The same bits as `marks`, a row at a time."""
     marked_words: NDArray[np.int64]
     candidates: NDArray[np.int64]
 
 
 def new_workspace() -> Workspace:
     pairs = CHUNK * PANEL
+    marks = np.empty(pairs // 64 + TILED_ROWS, np.uint64)
     return Workspace(
+        np.zeros(CHUNK, np.int64),
+        np.empty(PANEL, np.int32),
         np.empty(PANEL, np.int32),
         np.empty(PANEL, np.int32),
         aligned_zeros((4 * pairs,)).view(np.int32),
-        np.empty(pairs // 64, np.uint64),
+        marks,
+        marks.view(f"u{PANEL // 8}"),
         np.empty(pairs // 64, np.int64),
-        np.empty(pairs, np.int64),
+        np.empty(pairs + _LISTED_AT_ONCE, np.int64),
     )
 
 
+@inlined
+def screen(
+    operation: int,
+    references: Rows,
+    first: int,
+    count: int,
+    queries: Rows,
+    base: int,
+    work: Workspace,
+) -> int:
+    """List the rows whose coarse sketches are within any query's limit, and count them."""
+    rows, limits, panel = work.rows, work.sketch_limits, base // PANEL
+    kept = 0
+    for row in range(first, first + count):
+        rows[uint64(kept)] = row
+        kept += is_near_any(operation, references, row, queries, panel, limits)
+    return kept
+
+
 @lean_kernel
-def _tiled_rows(references: Rows, first: int, queries: Rows) -> int:
-    rows = min(CHUNK, len(references.data) - first) if len(queries.panels) else 0
-    return rows - rows % TILED_ROWS
+def list_rows(work: Workspace, first: int, count: int) -> None:
+    for at in range(count):
+        work.rows[at] = first + at
 
 
 @inlined
-def mark_sketch_tiles(
+def mark_sketches(
     operation: int,
     height: int,
     references: Rows,
-    first: int,
+    count: int,
     queries: Rows,
     base: int,
     work: Workspace,
-) -> int:
-    """Like `mark_tiles`, for sketches, whose distances need not be kept."""
-    tiled, panel = _tiled_rows(references, first, queries), base // PANEL
-    limits, marks = work.limits, work.marks
-    for row in range(0, tiled, height):
-        mark_sketch_tile(operation, references, first + row, queries, panel, limits, marks, row)
-    return tiled
+) -> None:
+    """Mark the pairs whose sketches are within their limits."""
+    rows, limits, marks = work.rows, work.sketch_limits, work.marks
+    if not len(queries.panels):
+        _mark_singly(operation, references, count, queries, limits, work)
+        return
+    for at in range(0, count, height):
+        mark_sketch_tile(operation, references, at, queries, base // PANEL, rows, limits, marks)
 
 
 @inlined
-def mark_tiles(
+def mark_distances(
     operation: int,
     height: int,
     references: Rows,
-    first: int,
+    count: int,
     queries: Rows,
     base: int,
     work: Workspace,
-) -> int:
-    """Compute and mark the distances of as many rows as fill tiles, and return how many do."""
-    tiled = _tiled_rows(references, first, queries)
-    for row in range(0, tiled, TILED_ROWS):
-        for part in range(row, row + TILED_ROWS, height):
-            out = work.distances[uint64(part * PANEL) :]
-            tile(operation, references, first + part, queries, base // PANEL, out)
-        mark(work.distances, work.limits, work.marks, row)
-    return tiled
+) -> None:
+    """Compute all pairs' distances, and mark those within their limits."""
+    if not len(queries.panels):
+        _mark_singly(operation, references, count, queries, work.limits, work)
+        return
+    for at in range(0, count, height):
+        out = work.distances[uint64(at * PANEL) :]
+        tile(operation, references, at, queries, base // PANEL, work.rows, out)
+    for at in range(0, count, TILED_ROWS):
+        mark(work.distances, work.limits, work.marks, at)
+
+
+@inlined
+def _mark_singly(
+    operation: int,
+    references: Rows,
+    count: int,
+    queries: Rows,
+    limits: NDArray[np.int32],
+    work: Workspace,
+) -> None:
+    """For queries too few to fill a panel."""
+    for at in range(count):
+        bits = 0
+        for lane in range(len(queries.data)):
+            row, ahead = work.rows[at], work.rows[min(at + _PREFETCH_AHEAD, count - 1)]
+            apart = distance(operation, references, row, queries, lane, (ahead, lane))
+            work.distances[uint64(at * PANEL + lane)] = apart
+            bits |= (apart < limits[lane]) << lane
+        work.row_marks[at] = bits
 
 
 @lean_kernel
@@ -111,54 +163,32 @@ def set_first_limits(work: Workspace, rows: int, keep: int) -> None:
                 minima[lane] = min(minima[lane], distances[uint64(row * PANEL + lane)])
         for lane in range(PANEL):
             if limits[lane] != IDLE_LANE:
-                limits[lane] = max(limits[lane], minima[lane]) if group else minima[lane]
+                limits[lane] = max(limits[lane] if group else 0, minima[lane] + 1)
     for row in range(0, rows, TILED_ROWS):
         mark(distances, limits, work.marks, row)
 
 
 @lean_kernel
 def list_marked(work: Workspace, rows: int, most: int) -> int:
-    """List up to `most` marks as candidates and count them, with no branch on a single mark."""
+    """List up to `most` marks as candidates, and count them."""
     marks, marked_words = work.marks, work.marked_words
-    words = 0
-    for word in range(rows * PANEL // 64):
+    for row in range(TILED_ROWS):
+        work.row_marks[uint64(rows + row)] = 0
+    words = found = 0
+    for word in range((rows * PANEL + 63) // 64):
         marked_words[uint64(words)] = word
         words += marks[word] != 0
-    found = at = 0
-    while at < words:
-        if found == most:
+    for word in marked_words[:words]:
+        bits, at = marks[uint64(word)], found
+        found += set_bits(bits)
+        if found > most:
             return TOO_MANY
-        word = marked_words[uint64(at)]
-        bits = marks[uint64(word)]
-        work.candidates[uint64(found)] = word * 64 + lowest_set_bit(bits)
-        found += 1
-        bits &= bits - uint64(1)
-        marks[uint64(word)] = bits
-        at += bits == 0
-    return found
-
-
-@inlined
-def list_untiled(
-    operation: int,
-    references: Rows,
-    first: int,
-    queries: Rows,
-    base: int,
-    work: Workspace,
-    tiled: int,
-    found: int,
-) -> int:
-    """Add the candidates among the rows that fill no tile to those found, and count them all."""
-    rows = min(CHUNK, len(references.data) - first)
-    for lane in range(min(PANEL, len(queries.data) - base) if tiled < rows else 0):
-        limit = work.limits[lane]
-        for row in range(tiled, rows):
-            apart = distance(operation, references, first + row, queries, base + lane)
-            if apart <= limit:
-                work.distances[uint64(row * PANEL + lane)] = apart
-                work.candidates[uint64(found)] = row * PANEL + lane
-                found += 1
+        while bits:
+            # Any surplus is overwritten, which is cheaper than a branch on each mark.
+            for _ in range(_LISTED_AT_ONCE):
+                work.candidates[uint64(at)] = word * 64 + lowest_set_bit(bits)
+                bits &= bits - uint64(1)
+                at += 1
     return found
 
 
@@ -166,7 +196,6 @@ def list_untiled(
 def measure_candidates(
     operation: int,
     references: Rows,
-    first: int,
     queries: Rows,
     base: int,
     work: Workspace,
@@ -175,7 +204,8 @@ def measure_candidates(
     """Compute the full distances of the pairs that the lower bound has left."""
     for at in range(found):
         ahead = work.candidates[uint64(min(at + _PREFETCH_AHEAD, found - 1))]
-        prefetch(references.data, first + ahead // PANEL)
+        upcoming = work.rows[uint64(ahead // PANEL)], base + ahead % PANEL
         place = work.candidates[at]
-        row, query = first + place // PANEL, base + place % PANEL
-        work.distances[uint64(place)] = distance(operation, references, row, queries, query)
+        row, query = work.rows[uint64(place // PANEL)], base + place % PANEL
+        apart = distance(operation, references, row, queries, query, upcoming)
+        work.distances[uint64(place)] = apart

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from glyphmatch._utils.jit import kernel
 from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
-from glyphmatch.search.cpu.vectors import QUERY_OFFSET
+from glyphmatch.search.cpu.vectors import QUERY_OFFSET, VECTOR_BYTES
 
 Bytes = NDArray[np.uint8]
 
@@ -16,7 +16,7 @@ NO_PANELS = np.zeros((0, 0), np.uint8)
 NO_TERMS = np.zeros(0, np.int32)
 
 # With fewer queries, most lanes of a panel would idle.
-_FEWEST_FOR_PANELS = max(2, PANEL // 6)
+FEWEST_FOR_PANELS = max(2, PANEL // 6)
 
 
 class Rows(NamedTuple):
@@ -57,7 +57,7 @@ def square_terms(rows: Bytes, shift: int, terms: NDArray[np.int32]) -> None:
 
 def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
     count, words = len(queries), word_count(operation, width)
-    in_panels = count >= _FEWEST_FOR_PANELS
+    in_panels = count >= FEWEST_FOR_PANELS
     lanes = count + -count % PANEL if in_panels else count
     data = aligned_zeros((lanes, 4 * words * operation if operation > 0 else queries.shape[1]))
     terms = np.zeros(lanes, np.int32)
@@ -74,7 +74,10 @@ def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
 def interleave(operation: int, data: Bytes, words: int) -> Bytes:
     """Each PANEL rows as one: first words, then second words, and so on."""
     size, used = word_bytes(operation), words * max(operation, 1)
-    source = data.view(f"u{size}")[:, :used].reshape(-1, PANEL, used)
+    source: NDArray[np.unsignedinteger] = data.view(f"u{size}")[:, :used]
+    if size == 8:  # The order that `vectors.pack` undoes.
+        source = source.reshape(-1, VECTOR_BYTES // 16, 2, 2, used).swapaxes(1, 2).reshape(-1, used)
+    source = source.reshape(-1, PANEL, used)
     panels = aligned_zeros((len(source), used * PANEL * size))
     panels.view(source.dtype).reshape(-1, used, PANEL)[:] = source.transpose(0, 2, 1)
     return panels

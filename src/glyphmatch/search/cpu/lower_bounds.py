@@ -10,12 +10,13 @@ from glyphmatch.search.cpu.layout import Bytes, Rows
 from glyphmatch.search.cpu.projection import Projection
 from glyphmatch.search.cpu.references import Derived, ReferenceLayout
 from glyphmatch.search.cpu.scan import Bound
-from glyphmatch.search.cpu.tiles import sketch_operation
+from glyphmatch.search.cpu.tiles import COARSE_SIZE, SQUARES, sketch_operation
 from glyphmatch.search.route import padded_width
 
 # Below these, a sketch saves too little.
-NARROWEST_ROWS = 160
 FEWEST_REFERENCES = 2000
+_NARROWEST_FOR_COARSE = 48
+_NARROWEST_FOR_FINE = 160
 
 _SAMPLE_ROWS = 512
 
@@ -23,7 +24,7 @@ _SAMPLE_ROWS = 512
 class Folding:
     """Sketches for match: XORs of several positions, which differ only if one of them does."""
 
-    gain, margin = 1.0, 0.0
+    gain = 1.0
 
     def __init__(self, planes: int, references: Bytes, width: int) -> None:
         is_parity = sketch_operation(planes) < planes
@@ -37,8 +38,10 @@ class Folding:
         self._places = np.empty(width, np.uint32)
         self._places[busiest] = np.where(layer == 0, place, self.size - 1 - place)
 
-    def write(self, rows: Bytes, out: Bytes) -> None:
+    def write(self, rows: Bytes, out: Bytes) -> NDArray[np.float64]:
+        """Write the rows' sketches, and return their errors: nothing is rounded."""
         _fold(rows, self._codes, self._places, out)
+        return np.zeros(len(rows))
 
 
 @kernel
@@ -48,22 +51,46 @@ def _fold(rows: Bytes, codes: Bytes, places: NDArray[np.uint32], out: Bytes) -> 
             out[row, places[column]] ^= codes[rows[row, column]]
 
 
-class LowerBounds:
-    """Of one index's references, and of its queries as they come."""
+class Sketcher:
+    """One kind of sketch, of an index's references and of its queries as they come."""
 
-    def __init__(self, operation: int, references: Bytes, width: int) -> None:
-        self.fitted_on = len(references)
-        self._operation = sketch_operation(operation)
-        self._method = (Folding if operation > 0 else Projection)(operation, references, width)
-        self._bytes = Derived(padded_width(self._method.size), self._method.write)
-        self._layout = ReferenceLayout(self._operation, self._method.size)
+    def __init__(self, operation: int, method: Folding | Projection) -> None:
+        self._operation, self._method = sketch_operation(operation), method
+        # Coarse sketches are read only by tiles, which need no padding.
+        self._size = method.size if method.size == COARSE_SIZE else padded_width(method.size)
+        self._bytes = Derived(self._size, self._write_references)
+        self._layout = ReferenceLayout(self._operation, method.size)
+        self._reference_errors = [0.0]
 
     def of_references(self, references: Bytes) -> Rows:
-        return self._layout.of(self._bytes.of(references))
+        sketches = self._bytes.of(references)
+        self._reference_errors = [max(self._reference_errors)]
+        return self._layout.of(sketches)
 
-    def bound(self, reference_sketches: Rows, queries: Bytes) -> Bound:
-        method = self._method
-        sketches = aligned_zeros((len(queries), padded_width(method.size)))
-        method.write(queries, sketches)
-        query_sketches = layout.query_rows(self._operation, sketches, method.size)
-        return Bound(reference_sketches, query_sketches, method.gain, method.margin)
+    def of_queries(self, queries: Bytes) -> tuple[Bytes, NDArray[np.float64]]:
+        """(sketches, their errors)."""
+        sketches = aligned_zeros((len(queries), self._size))
+        return sketches, self._method.write(queries, sketches)
+
+    def bound(self, references: Rows, queries: Bytes) -> Bound:
+        sketches, errors = self.of_queries(queries)
+        rows = layout.query_rows(self._operation, sketches, self._method.size)
+        return Bound(references, rows, self._method.gain, errors + max(self._reference_errors))
+
+    def _write_references(self, rows: Bytes, out: Bytes) -> None:
+        # Several threads call this at once, so each only appends.
+        self._reference_errors.append(self._method.write(rows, out).max())
+
+
+def fit_sketchers(operation: int, references: Bytes, width: int) -> dict[str, Sketcher]:
+    """A "coarse" and a "fine" one, each where rows are wide enough to gain by it."""
+    methods: dict[str, Folding | Projection] = {}
+    if operation < 0 and width >= _NARROWEST_FOR_COARSE:
+        methods["coarse"] = Projection(operation, references, width, COARSE_SIZE)
+    if operation < 0 and width >= _NARROWEST_FOR_FINE:
+        middling = 96 if operation == SQUARES and width >= 700 else 64
+        size = 32 if width < 400 else middling if width < 1600 else 128
+        methods["fine"] = Projection(operation, references, width, size)
+    elif width >= _NARROWEST_FOR_FINE:
+        methods["fine"] = Folding(operation, references, width)
+    return {name: Sketcher(operation, method) for name, method in methods.items()}

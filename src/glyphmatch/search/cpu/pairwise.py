@@ -30,7 +30,7 @@ def pairwise_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray
     out, found = np.empty((lanes, lanes), np.int32), np.empty(_HEIGHT * PANEL, np.int32)
     panel = np.zeros((1, 4 * words * PANEL), np.uint8)
     data_words, panel_words = data.view(np.uint32), panel.view(np.uint32)[0]
-    references = Rows(data, terms, panel, words)
+    references, numbers = Rows(data, terms, panel, words), np.arange(len(data))
     for base in range(0, count, PANEL):
         for lane in range(min(PANEL, count - base)):
             for word in range(words):
@@ -40,7 +40,7 @@ def pairwise_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray
         queries = Rows(data, query_terms[base:], panel, words)
         # The rows before this panel get their distances to it by symmetry.
         for first in range(base, count, _HEIGHT):
-            tile(SQUARES, references, first, queries, 0, found)
+            tile(SQUARES, references, first, queries, 0, numbers, found)
             for row in range(_HEIGHT):
                 for lane in range(PANEL):
                     out[uint64(first + row), uint64(base + lane)] = found[row * PANEL + lane]

@@ -1,10 +1,10 @@
 """Sketches for L1 and L2.
 
-A sketch is `clip((W x - low) >> shift, 0, top)` for an integer matrix W. If W stretches no
-difference by more than a factor s in the metric's norm, then, because the shift moves each entry
-by less than 1 and clipping only draws entries together,
+A sketch is `clip((W x - low) / 2**shift, 0, top)` for an integer matrix W, rounded to whole
+numbers. Its *error* is how far the rounding has moved it, in the metric's norm. If W stretches no
+difference by more than a factor s in that norm, then, because clipping only draws entries together,
 
-    |sketch(x) - sketch(y)|  <=  |x - y| * s / 2**shift  +  |(1, ..., 1)|.
+    |sketch(x) - sketch(y)|  <=  |x - y| * s / 2**shift  +  error(x)  +  error(y).
 
 That holds for any W. Fitting W to the data only decides how much the bound prunes.
 """
@@ -21,7 +21,7 @@ from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, Bytes, Rows
-from glyphmatch.search.cpu.tiles import NARROW_RANGE, PANEL, SQUARES, distance, tile, tile_height
+from glyphmatch.search.cpu.tiles import NARROW_RANGE, PANEL, SQUARES, tile, tile_height
 from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS, QUERY_OFFSET
 
 _SAMPLE_ROWS = 2048
@@ -35,14 +35,13 @@ _WRAPPING_HEADROOM = 3
 
 class Projection:
     @one_thread()
-    def __init__(self, operation: int, references: Bytes, width: int) -> None:
-        middling = 96 if operation == SQUARES and width >= 700 else 64
-        self.size = 32 if width < 400 else middling if width < 1600 else 128
+    def __init__(self, operation: int, references: Bytes, width: int, size: int) -> None:
+        self.size, self._squared = size, operation == SQUARES
         is_narrow = operation == SQUARES and HAS_NARROW_PRODUCTS
         self._top = 127 if is_narrow else 255
         spread = (self._top + 1) / _SPREADS_SPANNED
         if is_narrow:
-            spread = min(spread, sqrt(NARROW_RANGE / _WRAPPING_HEADROOM / (2 * self.size)))
+            spread = min(spread, sqrt(NARROW_RANGE / _WRAPPING_HEADROOM / (2 * size)))
         rng = np.random.default_rng(0)
         picks = rng.choice(len(references), min(_SAMPLE_ROWS, len(references) // 8), replace=False)
         sample = torch.from_numpy(references[picks, :width].astype(np.float32))
@@ -52,49 +51,60 @@ class Projection:
             weights, self._shift, self._lows = _quantise(directions, sample, spread, self._top)
         if operation == SQUARES:
             stretch = sqrt(float(torch.linalg.eigvalsh(weights @ weights.T)[-1]))
-            self.margin = sqrt(self.size)
         else:
-            stretch, self.margin = float(weights.abs().sum(dim=0).max()), float(self.size)
+            stretch = float(weights.abs().sum(dim=0).max())
         # The excess is far above float64's error in the eigenvalue and in the scan's limits.
         self.gain = stretch / 2**self._shift * (1 + 1e-6)
 
         # Laid out as queries of value weight + 128.
-        stored = aligned_zeros((self.size, references.shape[1]))
-        stored[:, :width] = (weights.numpy() + 128).astype(np.uint8) ^ QUERY_OFFSET
+        stored = aligned_zeros((size + -size % PANEL, references.shape[1]))
+        stored[:size, :width] = (weights.numpy() + 128).astype(np.uint8) ^ QUERY_OFFSET
         words = layout.word_count(SQUARES, width)
         panels = layout.interleave(SQUARES, stored, words)
-        self._weights = Rows(stored, np.zeros(self.size, np.int32), panels, words)
+        self._weights = Rows(stored, np.zeros(len(stored), np.int32), panels, words)
 
-    def write(self, rows: Bytes, out: Bytes) -> None:
+    def write(self, rows: Bytes, out: Bytes) -> NDArray[np.float64]:
+        """Write the rows' sketches, and return their errors."""
         terms = np.zeros(len(rows), np.int32)
         if QUERY_OFFSET == 0:  # The 128 added to each weight must then be taken off again.
             terms = 256 * rows.sum(axis=1, dtype=np.int32)
         source = Rows(rows, terms, NO_PANELS, self._weights.words)
-        _project(source, self._weights, self._lows, self._shift, self._top, out)
+        errors = _project(
+            source, self._weights, self._lows, self._shift, self._top, self._squared, out
+        )
+        return (np.sqrt(errors) if self._squared else errors) / 2.0**self._shift
 
 
 @kernel
 def _project(
-    rows: Rows, weights: Rows, lows: NDArray[np.int32], shift: int, top: int, out: Bytes
-) -> None:
+    rows: Rows,
+    weights: Rows,
+    lows: NDArray[np.int32],
+    shift: int,
+    top: int,
+    squared: bool,
+    out: Bytes,
+) -> NDArray[np.int64]:
     # With these terms, a tile's "distance" is -2 times the product.
     products = np.empty(_HEIGHT * PANEL, np.int32)
-    tiled = len(out) - len(out) % _HEIGHT
+    numbers, errors = np.empty(_HEIGHT, np.int64), np.zeros(len(out), np.int64)
     for first in range(0, len(out), _HEIGHT):
-        height = min(_HEIGHT, len(out) - first)
+        for row in range(_HEIGHT):
+            numbers[row] = min(first + row, len(out) - 1)
         for base in range(0, len(lows), PANEL):
-            if first < tiled:
-                tile(SQUARES, rows, first, weights, base // PANEL, products)
-            else:
-                for place in range(height * PANEL):
-                    row, lane = divmod(place, PANEL)
-                    products[place] = distance(SQUARES, rows, first + row, weights, base + lane)
-            for row in range(height):
-                for lane in range(PANEL):
+            tile(SQUARES, rows, 0, weights, base // PANEL, numbers, products)
+            for row in range(min(_HEIGHT, len(out) - first)):
+                error = 0
+                for lane in range(min(PANEL, len(lows) - base)):
                     entry = np.uint64(base + lane)
                     product = -products[np.uint64(row * PANEL + lane)] >> 1
-                    level = (product - lows[entry]) >> shift
-                    out[np.uint64(first + row), entry] = min(max(level, 0), top)
+                    exact = min(max(product - lows[entry], 0), top << shift)
+                    level = (exact + (1 << shift >> 1)) >> shift
+                    out[np.uint64(first + row), entry] = level
+                    moved = abs(exact - (level << shift))
+                    error += moved * moved if squared else moved
+                errors[first + row] += error
+    return errors
 
 
 def _passes(sample: Tensor) -> int:
@@ -115,7 +125,7 @@ def _principal_directions(centred: Tensor, count: int, rng: np.random.Generator)
 def _column_groups(centred: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     """0/1 rows that share out the columns, summing those that rise and fall together."""
     columns = centred[: len(centred) // 2 + 1].T
-    spread = columns.abs().mean(dim=1).double().numpy() + 1e-6
+    spread = columns.abs().mean(dim=1).double().numpy() ** 2 + 1e-6
     seeds = rng.choice(len(columns), count, replace=False, p=spread / spread.sum())
     centres = columns[seeds]
     for _ in range(_passes(centred) + 1):

@@ -12,7 +12,7 @@ from glyphmatch._utils.threads import blocks, run_all
 from glyphmatch.search.cpu.block import Snapshot, search_block
 from glyphmatch.search.cpu.candidates import CHUNK
 from glyphmatch.search.cpu.layout import Bytes
-from glyphmatch.search.cpu.lower_bounds import FEWEST_REFERENCES, NARROWEST_ROWS, LowerBounds
+from glyphmatch.search.cpu.lower_bounds import FEWEST_REFERENCES, Sketcher, fit_sketchers
 from glyphmatch.search.cpu.references import ReferenceLayout
 from glyphmatch.search.cpu.tiles import DIFFERENCES, PANEL, SQUARES
 from glyphmatch.search.route import KernelError, Route
@@ -34,7 +34,8 @@ class NumbaRoute(Route):
 
     def __init__(self, metric: str, references: Tensor, width: int) -> None:
         self._layout = ReferenceLayout({"l2": SQUARES, "l1": DIFFERENCES}.get(metric, 1), width)
-        self._sketches: LowerBounds | None = None
+        self._sketchers: dict[str, Sketcher] = {}
+        self._fitted_on = 0
         self._queries_asked = 0
         self._preparing = Lock()
         super().__init__(metric, references, width)
@@ -53,7 +54,7 @@ class NumbaRoute(Route):
             with self._preparing:
                 self._queries_asked += max(len(queries), _LEAST_QUERIES_CHARGED)
                 prepared = self._prepare(queries.numpy())
-            self._verify(self.metric, prepared.operation, prepared.sketches is not None)
+            self._verify(self.metric, prepared.operation, bool(prepared.sketches))
         except MemoryError:
             raise
         except Exception as error:  # A failing compiler can raise anything.
@@ -67,7 +68,7 @@ class NumbaRoute(Route):
         rows = hard_rows(count, width, (1 << operation) - 1 if operation > 0 else 255)
         route = NumbaRoute(metric, rows, width)
         if with_sketches:
-            route._sketches = LowerBounds(operation, rows.numpy(), width)
+            route._fit_sketchers(operation)
         search = partial(route._search, route._prepare(rows.numpy()))
         for queries, k in ((37, 2), (1, 1)):
             compare_with_plain(search, metric, rows, queries, k)
@@ -96,18 +97,23 @@ class NumbaRoute(Route):
         if self.metric == "match":
             planes = int(new_rows.max(initial=0)).bit_length()
             if planes > self._layout.operation:
-                self._layout, self._sketches = ReferenceLayout(planes, self.width), None
+                self._layout = ReferenceLayout(planes, self.width)
+                self._sketchers, self._fitted_on = {}, 0
         operation, rows = self._layout.operation, self._layout.of(references)
         if self._needs_new_sketches():
-            self._sketches = LowerBounds(operation, references, self.width)
-        sketch_rows = self._sketches.of_references(references) if self._sketches else rows
-        return Snapshot(operation, self.width, rows, self._sketches, sketch_rows)
+            self._fit_sketchers(operation)
+        sketches = {
+            name: (each, each.of_references(references)) for name, each in self._sketchers.items()
+        }
+        return Snapshot(operation, self.width, rows, sketches)
+
+    def _fit_sketchers(self, operation: int) -> None:
+        self._sketchers = fit_sketchers(operation, self.references.numpy(), self.width)
+        self._fitted_on = len(self.references)
 
     def _needs_new_sketches(self) -> bool:
         count = len(self.references)
-        if self._sketches:
-            return count >= 2 * self._sketches.fitted_on
-        if count < FEWEST_REFERENCES or self.width < NARROWEST_ROWS:
+        if count < max(FEWEST_REFERENCES, 2 * self._fitted_on):
             return False
         return (self._queries_asked - _QUERIES_WORTH_SKETCHES) * count >= _PAIRS_WORTH_SKETCHES
 
@@ -117,7 +123,8 @@ class NumbaRoute(Route):
 
     def _share_out(self, prepared: Snapshot, queries: int, k: int) -> tuple[list[slice], int]:
         """Blocks of queries, and into how many parts to cut the references for each."""
-        work = max(queries, 8) * prepared.sketch_rows.data.size
+        scanned = prepared.sketches["fine"][1] if "fine" in prepared.sketches else prepared.rows
+        work = max(queries, 8) * scanned.data.size
         threads = max(1, min(torch.get_num_threads(), work // _BYTES_COMPARED_WORTH_A_THREAD))
         rounds = -(-queries // (threads * self._block_size(k)))
         size = -(-queries // (threads * rounds * PANEL)) * PANEL

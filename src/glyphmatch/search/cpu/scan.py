@@ -16,10 +16,11 @@ from glyphmatch.search.cpu.candidates import (
     TOO_MANY,
     Workspace,
     list_marked,
-    list_untiled,
-    mark_sketch_tiles,
-    mark_tiles,
+    list_rows,
+    mark_distances,
+    mark_sketches,
     measure_candidates,
+    screen,
     set_first_limits,
 )
 from glyphmatch.search.cpu.layout import Rows
@@ -29,15 +30,20 @@ from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
 
 # A bound that leaves too many is skipped, for twice as many steps each time up to this many.
 _LONGEST_BACKOFF = 31
+# The coarse bound costs about a quarter of the step that it may save.
+_MOST_ROWS = CHUNK * 3 // 4
 
 
 class Bound(NamedTuple):
-    """Sketches are at most `gain * distance + margin` apart. A gain of 0 means no sketches."""
+    """Sketches are at most `gain * distance` plus the query's margin apart.
+
+    A gain of 0 means that there are no sketches.
+    """
 
     references: Rows
     queries: Rows
     gain: float
-    margin: float
+    margins: NDArray[np.float64]
 
 
 @cache
@@ -52,52 +58,54 @@ def scanner(operation: int) -> Callable[..., None]:
     def scan(
         references: Rows,
         queries: Rows,
-        bound: Bound,
+        coarse: Bound,
+        fine: Bound,
         chunks: NDArray[np.int64],
         lists: Shortlists,
         keep: int,
         work: Workspace,
     ) -> None:
-        left, right = bound.references, bound.queries
-        backoff = skipping = 0
+        coarse_backoff = coarse_skips = fine_backoff = fine_skips = 0
         for chunk in chunks:
             first = chunk * CHUNK
             for base in range(0, len(lists.keys), PANEL):
+                count, found = min(CHUNK, len(references.data) - first), TOO_MANY
+                _set_limits(work, lists, base, first)
                 # A panel's queries all get their first limits in the same step.
                 has_limits = lists.worst_keys[base] != NO_KEY
-                skipping -= 1
-                found = TOO_MANY
-                if bound.gain > 0 and has_limits and skipping < 0:
-                    _set_limits(work, lists, base, first)
-                    _widen_limits(work, bound, operation == SQUARES)
-                    tiled = mark_sketch_tiles(
-                        sketching, sketch_height, left, first, right, base, work
-                    )
-                    found = list_marked(work, tiled, most_candidates)
-                    if found == TOO_MANY:
-                        backoff = skipping = min(2 * backoff + 1, _LONGEST_BACKOFF)
-                    else:
-                        backoff = 0
-                        found = list_untiled(
-                            sketching, left, first, right, base, work, tiled, found
-                        )
-                        measure_candidates(operation, references, first, queries, base, work, found)
+                coarse_skips -= 1
+                fine_skips -= 1
+                if operation < 0 and coarse.gain > 0 and has_limits and coarse_skips < 0:
+                    _widen_limits(work, coarse, base, operation == SQUARES)
+                    left, right = coarse.references, coarse.queries
+                    count = screen(sketching, left, first, count, right, base, work)
+                    coarse_backoff = coarse_skips = _backoff(coarse_backoff, count > _MOST_ROWS)
+                else:
+                    list_rows(work, first, count)
+                if fine.gain > 0 and has_limits and fine_skips < 0:
+                    _widen_limits(work, fine, base, operation == SQUARES)
+                    left, right = fine.references, fine.queries
+                    mark_sketches(sketching, sketch_height, left, count, right, base, work)
+                    found = list_marked(work, count, most_candidates)
+                    fine_backoff = fine_skips = _backoff(fine_backoff, found == TOO_MANY)
+                    measure_candidates(operation, references, queries, base, work, found)
                 if found == TOO_MANY:
-                    _set_limits(work, lists, base, first)
-                    tiled = mark_tiles(operation, height, references, first, queries, base, work)
-                    if not has_limits and 2 * keep <= tiled:
-                        set_first_limits(work, tiled, keep)
+                    mark_distances(operation, height, references, count, queries, base, work)
+                    if not has_limits and 2 * keep <= count and len(queries.panels):
+                        set_first_limits(work, count, keep)
                         _adopt_limits(work, lists, base)
-                    found = list_marked(work, tiled, CHUNK * PANEL)
-                    found = list_untiled(
-                        operation, references, first, queries, base, work, tiled, found
-                    )
-                _keep(lists, keep, base, first, work, found)
+                    found = list_marked(work, count, CHUNK * PANEL)
+                _keep(lists, keep, base, work, found)
         for query in range(len(lists.keys)):
             if lists.lengths[query] > keep:
                 cut(lists, query, keep)
 
     return scan
+
+
+@lean_kernel
+def _backoff(last: int, has_failed: bool) -> int:
+    return min(2 * last + 1, _LONGEST_BACKOFF) if has_failed else 0
 
 
 @lean_kernel
@@ -107,33 +115,36 @@ def _set_limits(work: Workspace, lists: Shortlists, base: int, first: int) -> No
     for lane in range(min(PANEL, len(lists.keys) - base)):
         worst = lists.worst_keys[uint64(base + lane)]
         # An equal distance only counts from an earlier row.
-        work.limits[lane] = (worst >> ROW_BITS) - (first > worst & ROW_MASK)
+        work.limits[lane] = min((worst >> ROW_BITS) + (first <= worst & ROW_MASK), NO_LIMIT)
 
 
 @lean_kernel
-def _widen_limits(work: Workspace, bound: Bound, squared: bool) -> None:
+def _widen_limits(work: Workspace, bound: Bound, base: int, squared: bool) -> None:
     """Turn limits on distances into limits on the sketches' distances."""
     for lane in range(PANEL):
-        limit = float(max(work.limits[lane], 0))
-        reach = (np.sqrt(limit) if squared else limit) * bound.gain + bound.margin
-        widened = np.int32(min(reach * reach if squared else reach, NO_LIMIT))
-        work.limits[lane] = widened if work.limits[lane] >= 0 else IDLE_LANE
+        limit = float(max(work.limits[lane], 1) - 1)
+        margin = bound.margins[uint64(min(base + lane, len(bound.margins) - 1))]
+        reach = (np.sqrt(limit) if squared else limit) * bound.gain + margin
+        widened = np.int32(min((reach * reach if squared else reach) + 1, NO_LIMIT))
+        work.sketch_limits[lane] = widened if work.limits[lane] > 0 else IDLE_LANE
 
 
 @lean_kernel
 def _adopt_limits(work: Workspace, lists: Shortlists, base: int) -> None:
     for lane in range(min(PANEL, len(lists.keys) - base)):
-        lists.worst_keys[base + lane] = np.int64(work.limits[lane]) << ROW_BITS | ROW_MASK
+        lists.worst_keys[base + lane] = np.int64(work.limits[lane] - 1) << ROW_BITS | ROW_MASK
 
 
 @lean_kernel
-def _keep(lists: Shortlists, keep: int, base: int, first: int, work: Workspace, found: int) -> None:
+def _keep(lists: Shortlists, keep: int, base: int, work: Workspace, found: int) -> None:
     keys, lengths, worst_keys = lists
     full = capacity(keep)
     for at in range(found):
         place = work.candidates[at]
         query = base + place % PANEL
-        key = np.int64(work.distances[uint64(place)]) << ROW_BITS | first + place // PANEL
+        key = (
+            np.int64(work.distances[uint64(place)]) << ROW_BITS | work.rows[uint64(place // PANEL)]
+        )
         length = lengths[uint64(query)]
         keys[uint64(query), uint64(length)] = key
         length += key < worst_keys[uint64(query)]

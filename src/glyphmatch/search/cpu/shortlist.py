@@ -51,7 +51,15 @@ def stages(chunks: int, k: int) -> list[tuple[int, int]]:
 def cut(lists: Shortlists, query: int, keep: int) -> None:
     """Leave the `keep` smallest keys in a list that has at least so many."""
     keys = lists.keys[query]
-    low, high = 0, lists.lengths[query] - 1
+    partition(keys, lists.lengths[query], keep)
+    lists.lengths[query] = keep
+    lists.worst_keys[query] = keys[keep - 1]
+
+
+@lean_kernel
+def partition(keys: NDArray[np.int64], length: int, keep: int) -> None:
+    """Quickselect: of `length` keys, move the `keep` smallest ahead, with their largest last."""
+    low, high = 0, length - 1
     while low < high:
         middle = (low + high) >> 1
         pivot = keys[middle]
@@ -69,5 +77,3 @@ def cut(lists: Shortlists, query: int, keep: int) -> None:
             high = split - 1
         if split <= keep - 1:
             low = split + 1
-    lists.lengths[query] = keep
-    lists.worst_keys[query] = keys[keep - 1]

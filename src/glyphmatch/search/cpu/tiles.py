@@ -1,10 +1,12 @@
-"""The two inner loops, as Numba intrinsics: a tile of distances, and a single distance.
+"""The inner loops, as Numba intrinsics: a tile of distances, and a single distance.
 
-Both take an *operation*, known at compile time: SQUARES, DIFFERENCES, or a number of bit planes
+They take an *operation*, known at compile time: SQUARES, DIFFERENCES, or a number of bit planes
 from 1 to 8 for match. They read `layout.Rows`.
 """
 
 from collections.abc import Callable
+from functools import reduce
+from itertools import chain, product
 from typing import Any
 
 from llvmlite import ir
@@ -13,7 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from glyphmatch.search.cpu import vectors
-from glyphmatch.search.cpu.vectors import I8, I16, I32, I64, VECTOR_BYTES, Builder, Value
+from glyphmatch.search.cpu.vectors import I1, I8, I16, I32, I64, VECTOR_BYTES, Builder, Value
 
 SQUARES, DIFFERENCES = -2, -1
 
@@ -21,6 +23,10 @@ SQUARES, DIFFERENCES = -2, -1
 PANEL = VECTOR_BYTES // 2
 # Every tile's height divides this.
 TILED_ROWS = 8
+# The bytes of a coarse sketch: so few that a panel of them stays in registers.
+COARSE_SIZE = 16
+# Marks are made a register at a time, and at least a byte at a time.
+_MARK_LANES = max(8, PANEL // 2)
 # Twice a sum of products that is known modulo 2**16 is known modulo this.
 NARROW_RANGE = 1 << 17
 
@@ -114,7 +120,7 @@ def _emit_tile(
     builder: Builder,
     operation: int,
     references: _RowReader,
-    first: Value,
+    numbers: list[Value],
     queries: _RowReader,
     panel: Value,
     of_sketches: bool = False,
@@ -126,7 +132,6 @@ def _emit_tile(
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
     running = vectors.vector_of(_narrowest_sum(operation)) if of_sketches else vector
-    numbers = [builder.add(first, I64(step)) for step in range(tile_height(operation))]
     rows = [references.row(number, word_type) for number in numbers]
     lanes = queries.panel(panel, word_type)
     parts = range(0, PANEL, vector.count)
@@ -137,20 +142,27 @@ def _emit_tile(
         query_parts = [
             [_load(builder, start, I64(part), vector) for start in starts] for part in parts
         ]
+        if of_sketches:  # Lets LLVM keep them in registers from one tile to the next.
+            for load in chain(*query_parts):
+                load.set_metadata("invariant.load", builder.module.add_metadata([]))
         for row, row_totals in zip(rows, totals, strict=True):
             words = [_load(builder, row, offset, word_type) for offset in offsets]
             reference = [vectors.broadcast(builder, word, vector.count) for word in words]
             for total, query in zip(row_totals, query_parts, strict=True):
                 _accumulate(builder, operation, total, reference, query)
 
-    def finished(total: Value) -> Value:
-        sums = builder.load(total)
-        return sums if running == vector else vectors.widen(builder, sums)
+    def finished(row: list[Value]) -> Value:
+        sums = [builder.load(total) for total in row]
+        if running != vector:
+            sums = [vectors.widen(builder, part) for part in sums]
+        if word_type == I64:
+            sums = [vectors.pack(builder, *sums[at : at + 2]) for at in range(0, len(sums), 2)]
+        return vectors.join(builder, sums)
 
     distance_vector = ir.VectorType(I32, PANEL)
-    sums = [vectors.join(builder, [finished(total) for total in row]) for row in totals]
+    sums = [finished(row) for row in totals]
     if operation != SQUARES:
-        return [builder.trunc(row, distance_vector) if word_type == I64 else row for row in sums]
+        return sums
     query_terms = _load(
         builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), distance_vector
     )
@@ -167,6 +179,11 @@ def _narrowest_sum(operation: int) -> Any:
     return I8 if operation > 0 and not vectors.HAS_POPCOUNT else _word_type(operation)
 
 
+def _emit_prefetch(builder: Builder, address: Value) -> None:
+    line = builder.bitcast(address, I8.as_pointer())
+    vectors.call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+
+
 def _emit_distance(
     builder: Builder,
     operation: int,
@@ -174,21 +191,29 @@ def _emit_distance(
     row: Value,
     queries: _RowReader,
     query: Value,
+    upcoming: list[Value],
 ) -> Value:
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
     starts = references.row(row, word_type), queries.row(query, word_type)
+    fetched = references.row(upcoming[0], word_type), queries.row(upcoming[1], word_type)
+    # Bytes are padded to whole cache lines.
+    step = vector.count if operation > 0 else 64 // word_bytes(operation)
     total = cgutils.alloca_once_value(builder, vector(None))
-    with cgutils.for_range_slice(builder, I64(0), references.words, I64(vector.count)) as (word, _):
+    with cgutils.for_range_slice(builder, I64(0), references.words, I64(step)) as (word, _):
         offsets = _plane_offsets(builder, operation, references.words, word)
-        sides = [[_load(builder, start, offset, vector) for offset in offsets] for start in starts]
-        if operation > 0:
-            # Planes are not padded, so the last vector of one runs into the next.
-            left = builder.trunc(builder.sub(references.words, word), I32)
-            lanes = vector(list(range(vector.count)))
-            inside = builder.icmp_signed("<", lanes, vectors.broadcast(builder, left, vector.count))
-            sides[0] = [builder.select(inside, *planes) for planes in zip(*sides, strict=True)]
-        _accumulate(builder, operation, total, *sides)
+        for start, offset in product(fetched, offsets):
+            _emit_prefetch(builder, builder.gep(start, [offset]))
+        for part in range(0, step, vector.count):
+            places = [builder.add(offset, I64(part)) for offset in offsets]
+            sides = [[_load(builder, start, at, vector) for at in places] for start in starts]
+            if operation > 0:
+                # Planes are not padded, so the last vector of one runs into the next.
+                left = builder.trunc(builder.sub(references.words, word), I32)
+                lanes = vector(list(range(step)))
+                inside = builder.icmp_signed("<", lanes, vectors.broadcast(builder, left, step))
+                sides[0] = [builder.select(inside, *planes) for planes in zip(*sides, strict=True)]
+            _accumulate(builder, operation, total, *sides)
     name = f"llvm.vector.reduce.add.{vectors.name_of(vector)}"
     distance = vectors.call(builder, name, word_type, builder.load(total))
     if operation == SQUARES:
@@ -213,44 +238,91 @@ def _intrinsic(function: Callable[..., Any]) -> Any:
 
 @_intrinsic
 def distance(
-    typing: Any, operation: Any, references: Any, row: Any, queries: Any, query: Any
+    typing: Any, operation: Any, references: Any, row: Any, queries: Any, query: Any, upcoming: Any
 ) -> Any:
-    """The distance between one reference and one query."""
+    """The distance between one reference and one query.
+
+    Meanwhile, the `upcoming` pair of a reference and a query is brought into the cache.
+    """
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
-        return _emit_distance(builder, *_operands(context, builder, signature, arguments))
+        operands = _operands(context, builder, signature, arguments)
+        return _emit_distance(builder, *operands, cgutils.unpack_tuple(builder, arguments[5]))
 
-    return types.int64(operation, references, types.int64, queries, types.int64), generate
+    number, pair = types.int64, types.UniTuple(types.int64, 2)
+    return number(operation, references, number, queries, number, pair), generate
 
 
 def _data(context: Any, builder: Builder, signature: Any, arguments: Any, at: int) -> Value:
     return context.make_array(signature.args[at])(context, builder, arguments[at]).data
 
 
+def _tile_of(
+    context: Any, builder: Builder, signature: Any, arguments: Any, of_sketches: bool = False
+) -> list[Value]:
+    operation, references, at, queries, panel = _operands(context, builder, signature, arguments)
+    start = builder.gep(_data(context, builder, signature, arguments, 5), [at])
+    numbers = [_load(builder, start, I64(step), I64) for step in range(tile_height(operation))]
+    return _emit_tile(builder, operation, references, numbers, queries, panel, of_sketches)
+
+
 @_intrinsic
 def tile(
-    typing: Any, operation: Any, references: Any, first: Any, queries: Any, panel: Any, out: Any
+    typing: Any,
+    operation: Any,
+    references: Any,
+    at: Any,
+    queries: Any,
+    panel: Any,
+    rows: Any,
+    out: Any,
 ) -> Any:
-    """Write the distances from a panel to `tile_height` references, PANEL to a row."""
+    """Write a panel's distances to the `tile_height` references listed from `rows[at]` on."""
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
-        rows = _emit_tile(builder, *_operands(context, builder, signature, arguments))
-        out = _data(context, builder, signature, arguments, 5)
-        for step, row in enumerate(rows):
+        out = _data(context, builder, signature, arguments, 6)
+        for step, row in enumerate(_tile_of(context, builder, signature, arguments)):
             _store(builder, out, I64(step * PANEL), row)
 
-    return types.void(operation, references, types.int64, queries, types.int64, out), generate
+    return types.void(operation, references, types.int64, queries, types.int64, rows, out), generate
 
 
 def _emit_marks(
     builder: Builder, rows: list[Value], limits: Value, marks: Value, first: Value
 ) -> None:
-    """Write a bit for each distance in these rows, from row `first` on: is it within its limit?"""
-    limit, bits = _load(builder, limits, I64(0), rows[0].type), ir.IntType(PANEL)
-    marks = builder.bitcast(marks, bits.as_pointer())
+    """Write a bit for each distance in these rows, from row `first` on: is it below its limit?"""
+    marks = builder.bitcast(marks, I8.as_pointer())
     for step, row in enumerate(rows):
-        within = builder.bitcast(builder.icmp_signed("<=", row, limit), bits)
-        _store(builder, marks, builder.add(first, I64(step)), within)
+        start = builder.gep(marks, [builder.mul(builder.add(first, I64(step)), I64(PANEL // 8))])
+        for part, within in enumerate(_within(builder, row, limits)):
+            bits = builder.bitcast(within, ir.IntType(_MARK_LANES))
+            _store(builder, start, I64(part * _MARK_LANES // 8), bits)
+
+
+def _within(builder: Builder, distances: Value, limits: Value) -> list[Value]:
+    """Whether each distance is below its limit, a register at a time."""
+    parts = []
+    for lane in range(0, PANEL, _MARK_LANES):
+        part = vectors.shuffle(builder, distances, distances, [*range(lane, lane + _MARK_LANES)])
+        parts.append(builder.icmp_signed("<", part, _load(builder, limits, I64(lane), part.type)))
+    return parts
+
+
+@_intrinsic
+def is_near_any(
+    typing: Any, operation: Any, references: Any, row: Any, queries: Any, panel: Any, limits: Any
+) -> Any:
+    """Whether one coarse sketch is nearer to any in a panel than that one's limit."""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
+        operation, left, row, right, panel = _operands(context, builder, signature, arguments)
+        left.words = I64(COARSE_SIZE // word_bytes(operation))
+        [distances] = _emit_tile(builder, operation, left, [row], right, panel, of_sketches=True)
+        limits = _data(context, builder, signature, arguments, 5)
+        within = reduce(builder.or_, _within(builder, distances, limits))
+        return vectors.call(builder, f"llvm.vector.reduce.or.v{_MARK_LANES}i1", I1, within)
+
+    return types.boolean(operation, references, types.int64, queries, types.int64, limits), generate
 
 
 @_intrinsic
@@ -274,32 +346,35 @@ def mark_sketch_tile(
     typing: Any,
     operation: Any,
     references: Any,
-    first: Any,
+    at: Any,
     queries: Any,
     panel: Any,
+    rows: Any,
     limits: Any,
     marks: Any,
-    row: Any,
 ) -> Any:
-    """Mark a tile of distances between sketches from `row` of the marks on, and store none."""
+    """Like `tile` and then `mark`, for sketches, whose distances need not be stored."""
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> None:
-        operands = _operands(context, builder, signature, arguments)
-        limits, marks = (_data(context, builder, signature, arguments, n) for n in (5, 6))
-        rows = _emit_tile(builder, *operands, of_sketches=True)
-        _emit_marks(builder, rows, limits, marks, arguments[7])
+        limits, marks = (_data(context, builder, signature, arguments, n) for n in (6, 7))
+        distances = _tile_of(context, builder, signature, arguments, of_sketches=True)
+        _emit_marks(builder, distances, limits, marks, arguments[2])
 
     number = types.int64
-    kinds = operation, references, number, queries, number, limits, marks, number
-    return types.void(*kinds), generate
+    return types.void(operation, references, number, queries, number, rows, limits, marks), generate
 
 
 @_intrinsic
 def lowest_set_bit(typing: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
-        return builder.cttz(arguments[0], vectors.I1(1))
+        return builder.cttz(arguments[0], I1(0))
 
     return types.int64(types.uint64), generate
+
+
+@_intrinsic
+def set_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, values: builder.ctpop(values[0])
 
 
 @_intrinsic
@@ -311,7 +386,6 @@ def prefetch(typing: Any, rows: Any, row: Any) -> Any:
         size = builder.extract_value(array.strides, 0)
         start = builder.gep(array.data, [builder.mul(arguments[1], size)])
         with cgutils.for_range_slice(builder, I64(0), size, I64(64)) as (offset, _):
-            line = builder.gep(start, [offset])
-            vectors.call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+            _emit_prefetch(builder, builder.gep(start, [offset]))
 
     return types.void(rows, types.int64), generate

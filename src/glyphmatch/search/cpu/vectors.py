@@ -85,6 +85,14 @@ def join(builder: Builder, parts: list[Value]) -> Value:
     return parts[0]
 
 
+def pack(builder: Builder, left: Value, right: Value) -> Value:
+    """The low halves of 64-bit lanes, two from each side in turn, which takes one instruction."""
+    left, right = _cast(builder, left, I32), _cast(builder, right, I32)
+    count = left.type.count
+    picks = [at + offset for at in range(0, count, 4) for offset in (0, 2, count, count + 2)]
+    return shuffle(builder, left, right, picks)
+
+
 def add_products(builder: Builder, sums: Value, reference: Value, query: Value) -> Value:
     """To each 32-bit lane, add the four products of its bytes. See `QUERY_OFFSET`."""
     if HAS_ARM_DOT:
