@@ -61,12 +61,12 @@ def _usual_formats(column: tuple[Line, ...]) -> list[str]:
 
 
 def _format(text: str) -> str:
-    """A pattern for values like this one. Their sizes vary, but their decimal places do not."""
-    parts = regex.findall(rf"(\d+)|({_WORDS})|([.,])|(.)", text)
+    """A pattern for values like this one. Signs and sizes vary, but decimal places do not."""
+    parts = regex.findall(rf"(\d+)|({_WORDS})|([.,])|(.)", text.removeprefix("-"))
     pattern = [
         r"\d+" if digits else _WORDS if words else "[.,]" if point else regex.escape(other)
         for digits, words, point, other in parts
     ]
-    if parts[1:] and (last_digits := parts[-1][0]) and any(part[0] for part in parts[:-1]):
+    if parts[1:] and (last_digits := parts[-1][0]):
         pattern[-1] = r"\d" * len(last_digits)
-    return "".join(pattern)
+    return "-?" * bool(text) + "".join(pattern)
