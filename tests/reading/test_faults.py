@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from written_pages import character_errors
-from written_tables import Sheet, table_sheet
+from written_tables import Sheet, random_rows, table_sheet
 
 from glyphmatch import read
 
@@ -42,6 +42,13 @@ def sure_words(image):
 )
 def test_small_signs_are_read(sheet, lines):
     assert_reads(read(with_lines(sheet, lines).photo(46)).text, "\n".join(lines))
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_table_is_put_upright(clear_digits, turns):
+    upright = np.asarray(table_sheet(random_rows(4, 3), digits=clear_digits).photo().convert("L"))
+    (page,) = read(np.rot90(upright, -turns).copy(), table=True).pages
+    assert (page.quarter_turns, page.height, page.width) == (turns, *upright.shape)
 
 
 @pytest.mark.parametrize("turns", [0, 1, 2, 3])

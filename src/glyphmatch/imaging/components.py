@@ -82,32 +82,33 @@ class Components:
         return len(self.label)
 
     def __getitem__(self, chosen: Flags | Indices | list[int]) -> Self:
-        return type(self)(self.label_image, *(array[chosen] for array in self._arrays().values()))
+        arrays = [getattr(self, name)[chosen] for name in self.__match_args__[1:]]
+        return type(self)(self.label_image, *arrays)
 
     def _arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__match_args__[1:]}
 
-    @property
+    @cached_property
     def width(self) -> Indices:
         return self.right - self.left
 
-    @property
+    @cached_property
     def height(self) -> Indices:
         return self.bottom - self.top
 
-    @property
+    @cached_property
     def size(self) -> Indices:
         return np.maximum(self.width, self.height)
 
-    @property
+    @cached_property
     def x(self) -> Floats:
         return (self.left + self.right) / 2
 
-    @property
+    @cached_property
     def y(self) -> Floats:
         return (self.top + self.bottom) / 2
 
-    @property
+    @cached_property
     def length(self) -> Floats:
         """Of all its strokes, end to end."""
         return self.area / self.stroke
@@ -208,9 +209,10 @@ def extents(groups: Indices, values: Indices, count: int) -> tuple[Indices, Indi
 
 
 def weighted_median(values: ArrayLike, weights: ArrayLike) -> float:
-    order = np.argsort(values)
-    passed = np.cumsum(np.take(weights, order))
-    return float(np.take(values, order[np.searchsorted(passed, passed[-1] / 2)]))
+    values, weights = np.asarray(values), np.asarray(weights)
+    order = values.argsort()
+    passed = weights[order].cumsum()
+    return float(values[order[passed.searchsorted(passed[-1] / 2)]])
 
 
 def pairs_within(lows: ArrayLike, highs: ArrayLike, values: Floats) -> tuple[Indices, Indices]:

@@ -5,10 +5,12 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import reduce
+from itertools import permutations
 from math import inf
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -43,6 +45,7 @@ _TIFF_THUMBNAIL = 1
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, RuntimeError)
 _DAMAGE_WARNING = re.compile("truncated|corrupt", re.IGNORECASE)
 _FEWEST_DITHER_DOTS, _DITHER_DOT_SHARE, _DITHER_BLUR = 200, 0.15, 1.5
+_STRIP_PIXELS = 130_000
 
 
 class Pages:
@@ -67,7 +70,7 @@ class Pages:
         return (self[index] for index in range(len(self)))
 
     def picture(self, index: int) -> Image.Image:
-        """A page upright and in its own colours."""
+        """A page upright and in its own colours, which lasts until the next is asked for."""
         index = range(len(self))[index]
         with _explained(f"{self._name}, page {index + 1}," if len(self) > 1 else self._name):
             return self._source.picture(index)
@@ -129,7 +132,9 @@ class _Frames:
     def picture(self, index: int) -> Image.Image:
         if self._image.format in _PAGED_FORMATS:
             self._image.seek(self._frames[index])
-        return _upright(self._image).copy()
+        picture = _upright(self._image)
+        picture.load()
+        return picture
 
     def close(self) -> None:
         self._image.close()
@@ -205,17 +210,22 @@ def _colours_as_ink(image: Image.Image) -> Grey:
 
     By luma alone a yellow pen is nearly white; by that channel alone a highlighter hides writing.
     """
-    luma: Grey = np.asarray(image.convert("L"))
-    sample = image.resize((32, 32), Image.Resampling.NEAREST)
-    paper = np.sort(np.asarray(sample).reshape(-1, 3), axis=0)[32 * 32 // 2]
-    paper_luma = Image.new("RGB", (1, 1), tuple(paper.tolist())).convert("L").getpixel((0, 0))
-    darker, lighter = np.zeros_like(luma), np.zeros_like(luma)
-    for band, level in zip(image.split(), paper, strict=True):
-        channel = np.asarray(band)
-        darker = cv2.max(darker, cv2.subtract(np.full_like(channel, level), channel))
-        lighter = cv2.max(lighter, cv2.subtract(channel, np.full_like(channel, level)))
-    extreme = cv2.addWeighted(lighter, 1, darker, -1, cast(int, paper_luma))
-    return cv2.addWeighted(luma, 0.5, extreme, 0.5, 0)
+    sample = np.asarray(image.resize((32, 32), Image.Resampling.NEAREST)).reshape(-1, 3)
+    # A strip at a time stays in the processor's cache.
+    (width, height), step = image.size, _STRIP_PIXELS // image.width + 1
+    paper = np.tile(np.sort(sample, axis=0)[len(sample) // 2], (min(step, height), width, 1))
+    paper_luma = cv2.cvtColor(paper[:1, :1], cv2.COLOR_RGB2GRAY).item()
+    grey = np.empty((height, width), np.uint8)
+    for top in range(0, height, step):
+        strip = np.asarray(image.crop((0, top, width, min(top + step, height))))
+        lighter, darker = (
+            reduce(cv2.max, cv2.split(cv2.subtract(one, other)))
+            for one, other in permutations([strip, paper[: len(strip)]])
+        )
+        extreme = cv2.addWeighted(lighter, 1, darker, -1, paper_luma)
+        luma = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
+        grey[top : top + step] = cv2.addWeighted(luma, 0.5, extreme, 0.5, 0)
+    return grey
 
 
 def _is_dithered(grey: Grey) -> bool:

@@ -40,12 +40,12 @@ class Writing:
     vertical: list[Rule]
     to_picture: Floats
     """3 x 3. Takes (x, y, 1) here to the picture that was given."""
+    picture_size: tuple[int, int]
+    """That picture's width and height."""
 
     @classmethod
     def of(cls, grey: Grey, *, may_be_light: bool = True) -> Self:
         """Without `may_be_light`, the writing is known to be darker than the paper."""
-        if min(grey.shape) < _NARROWEST_PICTURE:
-            grey = np.zeros((_NARROWEST_PICTURE, _NARROWEST_PICTURE), np.uint8)
         writing = cls._at_most(grey, _AREA, may_be_light)
         if grey.size > _AREA and len(writing.marks) and writing.height < _LEGIBLE:
             return cls._at_most(grey, _CLOSER_AREA, may_be_light)
@@ -70,6 +70,9 @@ class Writing:
 
     @classmethod
     def _at_most(cls, grey: Grey, area: int, may_be_light: bool) -> Self:
+        size = grey.shape[1], grey.shape[0]
+        if min(size) < _NARROWEST_PICTURE:
+            grey = np.zeros((_NARROWEST_PICTURE, _NARROWEST_PICTURE), np.uint8)
         working, scale = _resized(grey, area)
         small, survey_scale = _resized(working, _SURVEY_AREA)
         is_dark, widest = survey_strokes(small)
@@ -78,7 +81,6 @@ class Writing:
         working = cv2.GaussianBlur(working, (3, 3), 0.6)
         contrast = measure_contrast(working, max(3 * stroke, max(working.shape) // 60))
         level = [contrast.ink, contrast.grain, contrast.paper]
-        to_picture = np.diag([1 / scale, 1 / scale, 1])
 
         skew = estimate_skew(_resized(contrast.ink, _SURVEY_AREA)[0])
         # Unless rules bear it out, the angle may be only the slant of the writing.
@@ -107,7 +109,8 @@ class Writing:
             is_clutter[teeth] = is_clutter[kept[rings(marks[kept])]] = True
             vertical = vertical + [_as_rule(marks, number) for number in teeth]
         parts = (marks[~is_clutter & ~is_faint], marks[~is_clutter & is_faint], marks[is_clutter])
-        return cls(ink, lined_ink, *parts, horizontal, vertical, to_picture @ np.linalg.inv(turn))
+        to_picture = np.diag([1 / scale, 1 / scale, 1]) @ np.linalg.inv(turn)
+        return cls(ink, lined_ink, *parts, horizontal, vertical, to_picture, size)
 
 
 def _as_rule(marks: Components, number: int) -> Rule:

@@ -1,5 +1,6 @@
 """Reading a whole page, as lines or as tables, with any recogniser."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.columns import settled
 from glyphmatch.reading.layout.crops import crop
-from glyphmatch.reading.layout.orientation import upright
+from glyphmatch.reading.layout.orientation import read_upright
 from glyphmatch.reading.layout.region import Box, Region
 from glyphmatch.reading.layout.spacing import spaced_by_boxes
 from glyphmatch.reading.layout.tables import Cell, find_tables
@@ -24,7 +25,29 @@ _UNREAD_INK = 0.8  # the most confidence
 
 def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
     """Every line of writing on a page, from the top down."""
-    page, writing = _upright_page(grey, recogniser)
+    return _read_page(grey, recogniser, syntax, _lines)
+
+
+def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
+    """Every table on a page. Writing outside the tables is left out."""
+    return _read_page(grey, recogniser, syntax, _tables)
+
+
+def _read_page(
+    grey: Grey,
+    recogniser: Recogniser,
+    syntax: Syntax,
+    layout: Callable[[Writing, Recogniser, Syntax], Page],
+) -> Page:
+    def read(writing: Writing) -> Page:
+        return layout(without_squared_paper(writing), recogniser, syntax)
+
+    if isinstance(recogniser, LineRecogniser):
+        return read_upright(grey, recogniser.model, read)
+    return read(Writing.of(grey))  # A user's own symbols may well be each other's turned forms.
+
+
+def _lines(writing: Writing, recogniser: Recogniser, syntax: Syntax) -> Page:
     walls = Walls(writing)
     rows = find_rows(writing, walls)
     regions = [crop(writing, segment) for row in rows for segment in row]
@@ -37,12 +60,10 @@ def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
             if part.words
         ]
         lines += [Line.joined(parts)] if parts else []
-    return replace(page, lines=lines)
+    return Page(*writing.picture_size, lines)
 
 
-def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
-    """Every table on a page. Writing outside the tables is left out."""
-    page, writing = _upright_page(grey, recogniser)
+def _tables(writing: Writing, recogniser: Recogniser, syntax: Syntax) -> Page:
     tables = find_tables(writing)
     segments = [s for cells in tables for row in cells for cell in row for s in cell.segments]
     regions = [crop(writing, segment) for segment in segments]
@@ -63,16 +84,7 @@ def read_tables(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
         values = settled([list(map(value, row)) for row in cells], recogniser, syntax)
         rows = [list(map(placed, *pair)) for pair in zip(values, cells, strict=True)]
         found.append(Table(rows, enclosing(cell.box for row in rows for cell in row)))
-    return replace(page, tables=found, layout="table")
-
-
-def _upright_page(grey: Grey, recogniser: Recogniser) -> tuple[Page, Writing]:
-    if isinstance(recogniser, LineRecogniser):
-        writing, turns = upright(grey, recogniser.model)
-    else:  # A user's own symbols may well be each other's turned forms.
-        writing, turns = Writing.of(grey), 0
-    height, width = np.rot90(grey, turns).shape
-    return Page(width, height, quarter_turns=turns), without_squared_paper(writing)
+    return Page(*writing.picture_size, tables=found, layout="table")
 
 
 def _on_page(box: tuple[float, float, float, float], writing: Writing) -> Box:

@@ -89,7 +89,8 @@ def drawn_borders(
     for rule in sorted(rules, key=lambda rule: -rule.length):
         across = rule.at(along)
         if borders:
-            offsets = [np.median(rule.across - border.curve.at(rule.along)) for border in borders]
+            gaps = [rule.across - border.curve.at(rule.along) for border in borders]
+            offsets = np.median(gaps, axis=1)
             nearest = int(np.abs(offsets).argmin())
             guide, drawn = borders[nearest].curve, borders[nearest].drawn
             if abs(offsets[nearest]) < _NARROWEST_CELL * height:

@@ -1,9 +1,11 @@
 """Cutting writing out of a page, level and without its neighbours' ink."""
 
+import math
+
 import cv2
 import numpy as np
 
-from glyphmatch.imaging.components import Components
+from glyphmatch.imaging.components import Components, Floats, Indices
 from glyphmatch.imaging.ink import rectangle
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.layout.lines import Segment
@@ -20,16 +22,16 @@ def crop(writing: Writing, segment: Segment) -> Region:
 
 def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     """`angle` is how steeply the marks' line falls, in radians."""
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    centres = turn.T @ [marks.x, marks.y]
-    halves = np.array([marks.width, marks.height]) / 2
-    low, high = (centres - halves).min(axis=1), (centres + halves).max(axis=1)
+    cos, sin = math.cos(angle), math.sin(angle)
+    xs, ys = cos * marks.x + sin * marks.y, cos * marks.y - sin * marks.x
+    x, width = _span(xs, marks.width)
+    y, height = _span(ys, marks.height)
     # A lone dash gets the room that a character would have.
     size = marks.typical(marks.height) if marks.is_glyph.any() else writing.height
-    margin = _MARGIN * size + 1 + np.array([0, max(size - (high - low)[1], 0) / 2])
-    low, high = np.floor(low - margin), np.ceil(high + margin)
-    to_level = np.vstack([np.column_stack([turn, turn @ low]), [0, 0, 1]])
-    width, height = (high - low).astype(int).tolist()
+    margin = _MARGIN * size + 1
+    x, width = _widened(x, width, margin)
+    y, height = _widened(y, height, margin + max(size - height, 0) / 2)
+    to_level = np.array([[cos, -sin, cos * x - sin * y], [sin, cos, sin * x + cos * y], [0, 0, 1]])
 
     left, top, right, bottom = Region(np.empty((height, width), np.uint8), to_level).box
     window = np.s_[top:bottom, left:right]
@@ -44,11 +46,22 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     ink = np.where(is_foreign, np.uint8(0), lined if erased > marks.peak.max() / 3 else plain)
 
     # OpenCV counts from the centre of a pixel, and boxes from its corner.
-    shift = turn @ (low + 0.5) - 0.5 - (left, top)
+    to_window = to_level[:2].copy()
+    to_window[:, 2] += (cos - sin - 1) / 2 - left, (sin + cos - 1) / 2 - top
     flags = cv2.WARP_INVERSE_MAP | (cv2.INTER_LINEAR if angle else cv2.INTER_NEAREST)
     level_ink, level_own = (
-        cv2.warpAffine(layer, np.column_stack([turn, shift]), (width, height), flags=flags)
-        for layer in (ink, own)
+        cv2.warpAffine(layer, to_window, (width, height), flags=flags) for layer in (ink, own)
     )
     mask = cv2.threshold(level_own, 127, 255, cv2.THRESH_BINARY)[1]
     return Region(cv2.bitwise_not(level_ink), writing.to_picture @ to_level, mask)
+
+
+def _span(centres: Floats, sizes: Indices) -> tuple[float, float]:
+    """The start and the length of what holds them all."""
+    start = min((centres - sizes / 2).tolist())
+    return start, max((centres + sizes / 2).tolist()) - start
+
+
+def _widened(start: float, length: float, margin: float) -> tuple[int, int]:
+    first = math.floor(start - margin)
+    return first, math.ceil(start + length + margin) - first

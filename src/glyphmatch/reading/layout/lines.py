@@ -49,12 +49,13 @@ class Segment:
     @cached_property
     def centre_line(self) -> tuple[float, float]:
         """Slope and intercept. A few characters alone say little about the slope."""
-        marks = self.glyphs if len(self.glyphs) else self.marks
-        weights = marks.height / marks.height.sum()
-        x, y = marks.x - weights @ marks.x, marks.y - weights @ marks.y
-        prior = (3 * self.height) ** 2 / len(marks)
+        marks = self.marks
+        weights = marks.height * (marks.is_glyph | ~marks.is_glyph.any())
+        prior, weights = (3 * self.height) ** 2 / np.count_nonzero(weights), weights / weights.sum()
+        mean_x, mean_y = weights @ marks.x, weights @ marks.y
+        x, y = marks.x - mean_x, marks.y - mean_y
         slope = float((weights @ (x * y) + prior * self.slope) / (weights @ x**2 + prior))
-        return slope, float(weights @ (marks.y - slope * marks.x))
+        return slope, float(mean_y - slope * mean_x)
 
     def y_at(self, x: float) -> float:
         slope, intercept = self.centre_line

@@ -36,7 +36,12 @@ class Region:
     def box_of(self, box: tuple[float, float, float, float]) -> Box:
         """The bounding box on the page of a box in the image."""
         left, top, right, bottom = box
-        corners = self.to_page @ [[left, right, right, left], [top, top, bottom, bottom], [1] * 4]
-        xs, ys = (corners[:2] / corners[2]).clip(0).tolist()
+        # On so few numbers, NumPy would take several times as long.
+        (a, b, c), (d, e, f), (g, h, i) = self.to_page.tolist()
+        xs, ys = [], []
+        for x, y in (left, top), (right, top), (right, bottom), (left, bottom):
+            depth = g * x + h * y + i
+            xs.append(max((a * x + b * y + c) / depth, 0))
+            ys.append(max((d * x + e * y + f) / depth, 0))
         left, top = round(min(xs)), round(min(ys))
         return left, top, max(round(max(xs)), left + 1), max(round(max(ys)), top + 1)
