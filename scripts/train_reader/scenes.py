@@ -67,7 +67,7 @@ class Generator:
         slope *= min(1, 140 / width) if crop < 0.5 else min(3, 140 / width)
         canvas = _Canvas(rng, max(width, 32), size, HEIGHT / 2 + offset - slope * width / 2, slope)
         written = "".join(part.characters for part, kind, _ in parts if kind == HANDWRITTEN)
-        odds = 0.36 if set(written[1:]) & set("+×÷=)") else 0.09
+        odds = 0.36 if set(written[1:]) & set("+×÷=)") else 0.12
         is_drawing = bool(written) and not pitch and rng.random() < odds
         if is_drawing:  # The pen has one width on the screen, whatever the size of the writing.
             canvas.pen = size * min(0.005 * (length + 0.5) * exp(rng.gauss(0, 0.45)), 0.11)
@@ -75,7 +75,7 @@ class Generator:
         characters, boxes, kinds, x = "", [], [], before
         for part, kind, gap in parts:
             x += gap * size
-            boxes += canvas.draw(_evenly(part) if is_drawing else part, x)
+            boxes += canvas.draw(_evenly(part, rng) if is_drawing else part, x)
             characters += part.characters
             kinds += [kind] * len(part.characters)
             x += part.width * size
@@ -179,7 +179,7 @@ class Generator:
             is_closed, is_worn = rng.random() < 0.45, rng.random() < 0.5
             # A short side would be a 1, unless it is weaker than the pen.
             reach = rng.choice((0, width)) if is_closed or is_worn else width
-            if is_worn or (under - over < 1.4 * size and not is_closed):
+            if is_worn or (under - over < 1.6 * size and not is_closed):
                 canvas.rule_shade *= canvas.press * 0.7 * min(canvas.pen / canvas.rule_radius, 1)
             sides = [(x, over - reach, x, under + reach) for x in (left, right)]
             for side in sides + [(left - reach, y, right + reach, y) for y in (over, under)]:
@@ -447,11 +447,13 @@ def _scaled(line: Written, scale: float, rng: Random | None) -> Written:
     return line
 
 
-def _evenly(line: Written) -> Written:
+def _evenly(line: Written, rng: Random) -> Written:
     """With one pressure throughout, and so without the faint drags between characters."""
     line.extras = []
-    for points in line.points:
+    for character, points in zip(line.characters, line.points, strict=True):
         points[:, 2] = points[:, 2] > 0
+        if character == "." and rng.random() < 0.4:  # A tap fades more than a line when reduced.
+            points[:, 2] *= rng.uniform(0.4, 1)
     return line
 
 
