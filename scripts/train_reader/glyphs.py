@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 from strokes import Points, drawn, pressed, read_allographs, resampled, skeleton, whole_ink
 
+from glyphmatch import Index
 from glyphmatch.data.named import load_dataset
 from glyphmatch.reading.network import ALPHABET
 
@@ -27,14 +28,13 @@ _TOP_AND_BOTTOM = (
     | dict.fromkeys("gpqy", (0.42, 1.38))
     | {"t": (0.08, 1.0), "f": (0.0, 1.08), "Q": (0.0, 1.08), "+": (0.22, 0.85)}
 )
-_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE = 0.2, 1600, 64
+_THICKEST_PEN, _INVENTED_WRITERS, _FONT_SIZE, _NEIGHBOURS = 0.2, 1600, 64, 8
 _UNUSED_IN_FONTS = {"capitals": ascii_lowercase, "digits": ascii_letters + "&@"}
 
 
 def collect(data: Path, characters: Path, fonts: Path) -> Glyphs:
     sd19 = list(_cut_outs(np.load(characters / "sd19_printed.npz"), most=110_000))
-    train, _ = load_dataset("mnist", data)
-    mnist = {"images": np.asarray(train.images), "labels": np.asarray(train.labels).astype(str)}
+    mnist = _mnist(data)
     sources = {
         "mnist": _cut_outs(mnist),
         "whole ink": _whole_ink(**mnist),
@@ -52,6 +52,19 @@ def collect(data: Path, characters: Path, fonts: Path) -> Glyphs:
         for writer, character, points in found:
             glyphs[name].setdefault(writer, {}).setdefault(character, []).append(points)
     return glyphs
+
+
+def _mnist(data: Path) -> dict[str, NDArray]:
+    """The training digits, each once more for every near neighbour of another class.
+
+    Odd shapes are rare, and a short training would otherwise hardly meet them.
+    """
+    train, _ = load_dataset("mnist", data)
+    images, labels = np.asarray(train.images), np.asarray(train.labels)
+    rows = images.reshape(len(images), -1)
+    neighbours = Index(rows, "l2").search(rows, _NEIGHBOURS + 1)[1].numpy()
+    counts = 1 + (labels[neighbours] != labels[:, None]).sum(axis=1)
+    return {"images": images.repeat(counts, axis=0), "labels": labels.repeat(counts).astype(str)}
 
 
 def _whole_ink(images: NDArray[np.uint8], labels: NDArray[np.str_]) -> Found:
