@@ -15,7 +15,7 @@ from glyphmatch.errors import GlyphmatchError, one_sentence
 from glyphmatch.imaging.decode import Grey, is_image, open_pages
 from glyphmatch.reading.results import Page
 
-_BATCH_PAGES, _BATCH_PIXELS = 64, 1_000_000
+_BATCH_PAGES, _BATCH_PIXELS = 32, 1_000_000
 # Python's own share of the work runs on one core, so more would only hold more pages in memory.
 _MOST_WORKERS = 4
 

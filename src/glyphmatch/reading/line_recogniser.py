@@ -19,7 +19,7 @@ from glyphmatch.reading.syntax import FREE, Syntax
 _SQUARES_AT_ONCE = 200
 """The work in a region is about the number of squares that would cover it, and one more."""
 # A value in doubt is looked at again, with another zoom and stretch.
-_SURE, _SECOND_VIEW = 0.7, (1.1, 0.82)
+_SURE, _SECOND_VIEW = 0.65, (1.1, 0.72)
 _RUNNERS_UP, _CLASSES_TRIED, _NEGLIGIBLE = 3, 8, 1e-3
 
 
