@@ -51,6 +51,7 @@ def sketched_index(references, metric):
         (1601, 8, 2),
         (784, 20, 3),
         (100, 150, 5),
+        (35, 40, 2),
     ],
 )
 def test_pruned_search_equals_brute_force(metric, width, queries, k):

@@ -16,7 +16,7 @@ from glyphmatch.search.cpu.tiles import (
     PANEL,
     TILED_ROWS,
     distance,
-    is_near_any,
+    list_near_any,
     lowest_set_bit,
     mark,
     mark_sketch_tile,
@@ -78,10 +78,7 @@ def screen(
 ) -> int:
     """List the rows whose coarse sketches are within any query's limit, and count them."""
     rows, limits, panel = work.rows, work.sketch_limits, base // PANEL
-    kept = 0
-    for row in range(first, first + count):
-        rows[uint64(kept)] = row
-        kept += is_near_any(operation, references, row, queries, panel, limits)
+    kept: int = list_near_any(operation, references, first, queries, panel, limits, rows, count)
     return kept
 
 

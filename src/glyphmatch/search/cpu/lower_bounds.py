@@ -11,11 +11,12 @@ from glyphmatch.search.cpu.projection import Projection
 from glyphmatch.search.cpu.references import Derived, ReferenceLayout
 from glyphmatch.search.cpu.scan import Bound
 from glyphmatch.search.cpu.tiles import COARSE_SIZE, SQUARES, sketch_operation
+from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 from glyphmatch.search.route import padded_width
 
 # Below these, a sketch saves too little.
-FEWEST_REFERENCES = 2000
-_NARROWEST_FOR_COARSE = 48
+FEWEST_REFERENCES = 2048
+_NARROWEST_FOR_COARSE = 32
 _NARROWEST_FOR_FINE = 160
 
 _SAMPLE_ROWS = 512
@@ -93,4 +94,7 @@ def fit_sketchers(operation: int, references: Bytes, width: int) -> dict[str, Sk
         methods["fine"] = Projection(operation, references, width, size)
     elif width >= _NARROWEST_FOR_FINE:
         methods["fine"] = Folding(operation, references, width)
+    elif operation == SQUARES and HAS_NARROW_PRODUCTS and methods:
+        # Hardly shorter than the row, but a sketch's products take half the instructions.
+        methods["fine"] = Projection(operation, references, width, min(48, width - width % 4))
     return {name: Sketcher(operation, method) for name, method in methods.items()}

@@ -20,6 +20,7 @@ from glyphmatch.search.verification import compare_with_plain, hard_rows
 
 # Queries of one block share each reference that is fetched, but must stay in cache themselves.
 _BYTES_PER_QUERY_BLOCK = 2 << 20
+_MOST_QUERIES_PER_BLOCK = 5120
 _BYTES_COMPARED_WORTH_A_THREAD = 10**8
 # Sketches cost about as much as this many queries, plus this many pairs to fit. They are made
 # once as much has been spent without them, so a small job never pays for them.
@@ -119,7 +120,10 @@ class NumbaRoute(Route):
 
     def _block_size(self, k: int) -> int:
         per_query = self.references.shape[1] + 2 * k
-        return min(max(1, _BYTES_PER_QUERY_BLOCK // per_query // PANEL), 2048 // PANEL) * PANEL
+        return (
+            max(1, min(_BYTES_PER_QUERY_BLOCK // per_query, _MOST_QUERIES_PER_BLOCK) // PANEL)
+            * PANEL
+        )
 
     def _share_out(self, prepared: Snapshot, queries: int, k: int) -> tuple[list[slice], int]:
         """Blocks of queries, and into how many parts to cut the references for each."""

@@ -308,21 +308,87 @@ def _within(builder: Builder, distances: Value, limits: Value) -> list[Value]:
     return parts
 
 
+def _narrow_screen(
+    builder: Builder, references: _RowReader, queries: _RowReader, panel: Value, limits: Value
+) -> Callable[[Value], Value]:
+    """Emits the test of one row modulo 2**16, with the whole panel in one register.
+
+    The panel's two halves trade the upper half of each word, so that one swap completes the sums.
+    """
+    narrow, wide, half = vectors.vector_of(I16), ir.VectorType(I32, PANEL), PANEL // 2
+
+    def in_lanes(values: Value) -> Value:
+        """x86 compares only signed lanes, so both sides are moved by half the range."""
+        order = [lane // 2 + lane % 2 * half for lane in range(PANEL)]
+        moved = builder.add(values, vectors.filled(wide, 1 << 15))
+        return builder.trunc(vectors.shuffle(builder, moved, moved, order), narrow)
+
+    traded, words = [lane + lane % 2 * PANEL for lane in range(PANEL)], []
+    for word in range(0, COARSE_SIZE // 4 * PANEL, PANEL):
+        a, b = (_load(builder, queries.panel(panel, I32), I64(word + n), narrow) for n in (0, half))
+        words.append(
+            [vectors.shuffle(builder, a, b, traded), vectors.shuffle(builder, b, a, traded)]
+        )
+    terms = in_lanes(_load(builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), wide))
+    limit = _load(builder, limits, I64(0), wide)
+    limit = vectors.call(
+        builder, f"llvm.smin.v{PANEL}i32", wide, limit, vectors.filled(wide, 0xFFFF)
+    )
+    limit = in_lanes(limit)
+
+    def is_near(row: Value) -> Value:
+        sums = [narrow(None)] * 2
+        for at, sides in enumerate(words):
+            word = _load(builder, references.row(row, I32), I64(at), I32)
+            reference = vectors.broadcast(builder, word, half)
+            sums = [
+                vectors.add_narrow_products(builder, total, reference, side)
+                for total, side in zip(sums, sides, strict=True)
+            ]
+        swapped = vectors.shuffle(builder, sums[1], sums[1], [lane ^ 1 for lane in range(PANEL)])
+        term = vectors.broadcast(builder, _load(builder, references.term(row), I64(0), I16), PANEL)
+        found = _squared_distance(builder, builder.add(sums[0], swapped), term, terms)
+        within = builder.icmp_signed("<=", found, limit)
+        return vectors.call(builder, f"llvm.vector.reduce.or.v{PANEL}i1", I1, within)
+
+    return is_near
+
+
 @_intrinsic
-def is_near_any(
-    typing: Any, operation: Any, references: Any, row: Any, queries: Any, panel: Any, limits: Any
+def list_near_any(
+    typing: Any,
+    operation: Any,
+    references: Any,
+    first: Any,
+    queries: Any,
+    panel: Any,
+    limits: Any,
+    rows: Any,
+    count: Any,
 ) -> Any:
-    """Whether one coarse sketch is nearer to any in a panel than that one's limit."""
+    """Of `count` coarse sketches, list and count those within the limit of any in a panel."""
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
-        operation, left, row, right, panel = _operands(context, builder, signature, arguments)
+        operation, left, first, right, panel = _operands(context, builder, signature, arguments)
+        limits, rows = (_data(context, builder, signature, arguments, n) for n in (5, 6))
         left.words = I64(COARSE_SIZE // word_bytes(operation))
-        [distances] = _emit_tile(builder, operation, left, [row], right, panel, of_sketches=True)
-        limits = _data(context, builder, signature, arguments, 5)
-        within = reduce(builder.or_, _within(builder, distances, limits))
-        return vectors.call(builder, f"llvm.vector.reduce.or.v{_MARK_LANES}i1", I1, within)
 
-    return types.boolean(operation, references, types.int64, queries, types.int64, limits), generate
+        def is_near(row: Value) -> Value:
+            [distances] = _emit_tile(builder, operation, left, [row], right, panel, True)
+            within = reduce(builder.or_, _within(builder, distances, limits))
+            return vectors.call(builder, f"llvm.vector.reduce.or.v{_MARK_LANES}i1", I1, within)
+
+        is_narrow = _narrowest_sum(operation) == I16
+        test = _narrow_screen(builder, left, right, panel, limits) if is_narrow else is_near
+        kept = cgutils.alloca_once_value(builder, I64(0))
+        with cgutils.for_range(builder, builder.add(first, arguments[7]), first) as loop:
+            at = builder.load(kept)
+            _store(builder, rows, at, loop.index)
+            builder.store(builder.add(at, builder.zext(test(loop.index), I64)), kept)
+        return builder.load(kept)
+
+    number = types.int64
+    return number(operation, references, number, queries, number, limits, rows, number), generate
 
 
 @_intrinsic
