@@ -25,6 +25,11 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False, forceinline=True)
 
 
+def summing_kernel(function: Function) -> Function:
+    """A lean kernel that may add floats in any order, so that its sums are vectorised."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
 def inlined(function: Function) -> Function:
     """A part of a kernel that must see its caller's constants as constants."""
     return cast(Function, njit(inline="always")(function))

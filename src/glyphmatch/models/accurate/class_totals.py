@@ -31,12 +31,15 @@ class ClassTotals:
 
     def projections(self, rows: Tensor) -> Tensor:
         """(n, classes): each row's length along the direction of each class's mean."""
-        return rows.double() @ self.sums.T / self.sums.square().sum(dim=1).sqrt_().clamp_(min=1)
+        return self._products(rows) / self.sums.square().sum(dim=1).sqrt_().clamp_(min=1)
 
     def projections_without(self, rows: Tensor, classes: Tensor, duplicates: Tensor) -> Tensor:
         """(n,): each stored row's projection on its own class, less its duplicates."""
-        values = rows.double()
-        along = (values @ self.sums.T).gather(1, classes[:, None])[:, 0]
-        own = duplicates * values.square_().sum(dim=1)
+        along = self._products(rows).gather(1, classes[:, None])[:, 0]
+        own = duplicates * rows.int().square_().sum(dim=1)
         rest = self.sums.square().sum(dim=1)[classes] - duplicates * (2 * along - own)
         return (along - own) / rest.sqrt_().clamp_(min=1)
+
+    def _products(self, rows: Tensor) -> Tensor:
+        parts = torch.split(rows, _ROWS_PER_BLOCK[rows.device.type])
+        return torch.cat([part.double() @ self.sums.T for part in parts])

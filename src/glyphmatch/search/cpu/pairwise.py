@@ -16,6 +16,18 @@ _OFFSETS = np.uint32(QUERY_OFFSET * 0x01010101)
 @kernel
 def pairwise_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np.int32]:
     """Exact, between `rows[chosen]`. Entries past `len(chosen)` on either side are padding."""
+    out = lower_squared_distances(rows, chosen)
+    for base in range(0, len(out), PANEL):
+        for first in range(base + PANEL, len(out), PANEL):
+            for lane in range(base, base + PANEL):
+                for row in range(first, first + PANEL):
+                    out[uint64(lane), uint64(row)] = out[uint64(row), uint64(lane)]
+    return out
+
+
+@kernel
+def lower_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np.int32]:
+    """The same, but sure to be set only on and below the diagonal."""
     count, width = len(chosen), rows.shape[1]
     lanes, words = count + -count % PANEL, (width + 3) // 4
     data = np.zeros((count + -count % _HEIGHT, 4 * words), np.uint8)
@@ -38,13 +50,9 @@ def pairwise_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray
                     data_words[uint64(base + lane), uint64(word)] ^ _OFFSETS
                 )
         queries = Rows(data, query_terms[base:], panel, words)
-        # The rows before this panel get their distances to it by symmetry.
         for first in range(base, count, _HEIGHT):
             tile(SQUARES, references, first, queries, 0, numbers, found)
             for row in range(_HEIGHT):
                 for lane in range(PANEL):
                     out[uint64(first + row), uint64(base + lane)] = found[row * PANEL + lane]
-            for lane in range(PANEL if first >= base + PANEL else 0):
-                for row in range(_HEIGHT):
-                    out[uint64(base + lane), uint64(first + row)] = found[row * PANEL + lane]
     return out
