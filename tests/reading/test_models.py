@@ -136,7 +136,7 @@ def test_a_corrected_character_reads_right_next_time(page, digit_model, tmp_path
 def test_a_wide_letter_on_its_own_is_not_cut(letters):
     model = AccurateClassifier(normalise=True).fit(letters[0][::3], letters[1][::3])
     texts = [read(image, model).text for image in letters[2][letters[3] == "M"][:40]]
-    assert sum(len(text) != 1 for text in texts) <= 4
+    assert sum(len(text) != 1 for text in texts) <= 2
 
 
 def test_a_sheet_must_match_its_text(page, tmp_path):

@@ -38,7 +38,7 @@ def test_each_condition(read, page, name):
     style = CONDITIONS[name]
     count = -(-40 // (style.lines * style.per_line))
     rate = error_rate(read, (page(style, seed) for seed in range(count)))
-    assert rate <= (0.11 if name in HARD else 0.03)
+    assert rate <= (0.09 if name in HARD else 0.03)
 
 
 def test_conditions_together(read, page):
@@ -172,7 +172,7 @@ def test_boxes_hold_the_ink_of_a_tilted_page(read, page):
     is_ink = np.asarray(image.convert("L")) < 130
     for character in read(image).characters:
         left, top, right, bottom = character.box
-        assert is_ink[top:bottom, left:right].any(axis=1).mean() > 0.7
+        assert is_ink[top:bottom, left:right].any(axis=1).mean() > 0.85
         is_ink[top:bottom, left:right] = False
     assert not is_ink.any()
 
@@ -183,7 +183,7 @@ def test_an_absurd_number_of_marks_is_refused(read):
         read(np.where(is_dot[:, None] & is_dot, 0, 255).astype(np.uint8))
 
 
-@pytest.mark.parametrize(("kind", "most"), [("digits", 2), ("letters", 8)])
+@pytest.mark.parametrize(("kind", "most"), [("digits", 2), ("letters", 7)])
 def test_photos(read, data_dir, letters, kind, most):
     folder = data_dir.parent / "photos"
     if not folder.is_dir():

@@ -117,7 +117,9 @@ class Components:
     def is_glyph(self) -> Flags:
         """Whether it could be a character by itself, unlike a dot, a disc or a dash."""
         is_dot = (self.size < 2.5 * self.stroke) | (self.height < 6)
-        is_dash = (self.width > 2.2 * self.height) & (self.length < 1.4 * self.width)
+        # A long dash may be ragged, but a short one that winds is a low m.
+        longest = np.where(self.width > 5 * self.height, 1.4, 1.1) * self.width + self.stroke
+        is_dash = (self.width > 2.2 * self.height) & (self.length < longest)
         return ~is_dot & ~is_dash
 
     @property

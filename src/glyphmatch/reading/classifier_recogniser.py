@@ -102,7 +102,7 @@ def _line(region: Region, cutting: _Cutting, starts: list[bool], syntax: Syntax)
     for (glyph, answer), starts_word in zip(cutting.answers.items(), starts, strict=False):
         space = starts_word and not is_one_word
         groups += [[]] * (space or not groups)
-        label, box = answer.label, cutting.frame.box_of(glyph.box)
+        label, box = answer.label, cutting.frame.box_around(glyph.outline)
         evidence = answer.runners_up, answer.examples, answer.image
         groups[-1].append(Character(label, label, answer.confidence, box, space, *evidence))
     words, texts = [], ["".join(character.label for character in group) for group in groups]

@@ -1,6 +1,6 @@
 """Cutting a line of writing into characters, for models that classify one at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -15,8 +15,9 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.reading.layout.region import Box
 
 # In heights of the line.
-_CRUMB, _SHORTEST, _WIDEST, _NARROWEST_TO_CUT = 0.22, 0.55, 1.3, 0.8
-_MOST_PIECES = 8
+_CRUMB, _SHORTEST, _WIDEST, _NARROWEST_TO_CUT = 0.22, 0.55, 1.3, 0.55
+_THINNEST, _BETWEEN_CUTS = 0.16, 0.22
+_MOST_PIECES, _MOST_STROKES_WIDE = 8, 10
 _CUT_COST, _GAP_COST, _SHAPE_COST = 0.9, 10.0, 5.0
 _LEAST_PLAUSIBLE = 0.01
 
@@ -35,6 +36,13 @@ class Glyph:
         return left, top, right, bottom
 
     @property
+    def outline(self) -> list[tuple[float, float]]:
+        """The convex hull of its pixels' corners. Unlike the box, it stays tight when turned."""
+        corners = self.points.T[:, None] + [(0, 0), (0, 1), (1, 0), (1, 1)]
+        hull = cv2.convexHull(corners.astype(np.int32).reshape(-1, 2))
+        return [(x, y) for ((x, y),) in hull.tolist()]
+
+    @property
     def width(self) -> int:
         return self.box[2] - self.box[0]
 
@@ -50,10 +58,6 @@ class Glyph:
         return cut_out(mask)
 
 
-Plausibility = Callable[[list[Glyph]], Floats]
-"""How much each glyph looks like one whole character, from 0 to 1."""
-
-
 class Lattice:
     """The ways in which a line's pieces of ink could make up characters, each with a cost.
 
@@ -61,7 +65,8 @@ class Lattice:
     """
 
     def __init__(self, marks: Components, *, symbols: bool, cut: bool = True) -> None:
-        self._symbols, self._point_area = symbols, marks.typical(marks.stroke) ** 2 / 2
+        stroke = marks.typical(marks.stroke)
+        self._symbols, self._point_area = symbols, stroke**2 / 2
         self._area = int(marks.area[marks.area > self._point_area].sum())
         self._height = max(marks.typical(marks.height), marks.typical(marks.width) / 4)
         left, top, right, bottom = marks.box
@@ -71,12 +76,15 @@ class Lattice:
             self._height = max(self._height, float(np.quantile(marks.size, 0.5)) * 0.8)
         elif marks.is_glyph.any():
             marks = marks[marks.is_glyph | (marks.height < _SHORTEST * self._height)]
+        wholes = sorted(self._without_crumbs(marks), key=lambda whole: whole.box[0] + whole.box[2])
+        self._widest = _WIDEST + 0.4 * (symbols or len(wholes) == 1)
+        if len(wholes) == 1:  # The height of a low letter, such as m, says little by itself.
+            self._widest = max(self._widest, _MOST_STROKES_WIDE * stroke / self._height)
         pieces = [
             (piece, number)
-            for number, whole in enumerate(self._without_crumbs(marks))
+            for number, whole in enumerate(wholes)
             for piece in (self._cut(whole) if cut else [whole])
         ]
-        pieces.sort(key=lambda piece: piece[0].box[0] + piece[0].box[2])
         self._pieces = [piece for piece, _ in pieces]
         self._sources = np.array([source for _, source in pieces])
         self.candidates = dict(self._candidates())
@@ -119,8 +127,9 @@ class Lattice:
             return [glyph]
         xs = glyph.points[0] - glyph.box[0]
         ink = cv2.blur(np.bincount(xs).astype(np.float32)[None], (int(self._height / 12) | 1, 1))[0]
-        reach, cuts = max(round(0.22 * self._height), 1), []
-        ink[:reach] = ink[-reach:] = np.inf
+        edge, reach = (max(round(size * self._height), 1) for size in (_THINNEST, _BETWEEN_CUTS))
+        ink[:edge] = ink[-edge:] = np.inf
+        cuts: list[int] = []
         while ink.min() < 0.4 * self._height:
             cuts.append(place := int(ink.argmin()))
             ink[max(place - reach, 0) : place + reach] = np.inf
@@ -129,9 +138,8 @@ class Lattice:
 
     def _candidates(self) -> Iterator[tuple[Glyph, tuple[int, int, float]]]:
         """Each run of pieces with its start, stop and cost, in order of start."""
-        pieces, height = self._pieces, self._height
+        pieces, height, widest = self._pieces, self._height, self._widest
         joins = self._joining_costs()
-        widest = _WIDEST + 0.4 * (self._symbols or not self._sources.any())
         for start in range(len(pieces)):
             for stop in range(start + 1, len(pieces) + 1):
                 sources = self._sources[start:stop]
@@ -139,7 +147,7 @@ class Lattice:
                 if len(set(sources)) > _MOST_PIECES or stop - start > 2 * _MOST_PIECES or cost > 4:
                     break
                 glyph = Glyph(np.hstack([piece.points for piece in pieces[start:stop]]))
-                if stop > start + 1 and glyph.width > 2.2 * height:
+                if stop > start + 1 and glyph.width > max(2.2, widest + 0.5) * height:
                     break
                 cost += _SHAPE_COST * max(glyph.width / height - widest, 0)
                 size = max(glyph.height, glyph.width * self._symbols) / height

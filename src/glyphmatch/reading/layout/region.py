@@ -1,5 +1,6 @@
 """A piece of a page, cut out for the recogniser."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -36,10 +37,14 @@ class Region:
     def box_of(self, box: tuple[float, float, float, float]) -> Box:
         """The bounding box on the page of a box in the image."""
         left, top, right, bottom = box
+        return self.box_around([(left, top), (right, top), (right, bottom), (left, bottom)])
+
+    def box_around(self, points: Iterable[tuple[float, float]]) -> Box:
+        """The bounding box on the page of a few points of the image."""
         # On so few numbers, NumPy would take several times as long.
         (a, b, c), (d, e, f), (g, h, i) = self.to_page.tolist()
         xs, ys = [], []
-        for x, y in (left, top), (right, top), (right, bottom), (left, bottom):
+        for x, y in points:
             depth = g * x + h * y + i
             xs.append(max((a * x + b * y + c) / depth, 0))
             ys.append(max((d * x + e * y + f) / depth, 0))
