@@ -98,8 +98,8 @@ class FloatSearch:
             unproven = (needed == depth).nonzero()[:, 0]
             rest = queries.take(unproven)
         if len(unproven):
-            deeper = min(6 * depth, deepest) if 2 * depth <= deepest else 0
-            found[0][unproven], found[1][unproven] = self._prove(rest, k, deeper, deeper)
+            deeper = min(4 * depth, deepest) if 2 * depth <= deepest else 0
+            found[0][unproven], found[1][unproven] = self._prove(rest, k, deeper, deepest)
         return found
 
     def _attempt(
