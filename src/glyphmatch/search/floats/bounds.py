@@ -13,7 +13,7 @@ from torch import Tensor
 
 from glyphmatch._utils.tensors import new_zeros
 from glyphmatch._utils.threads import blocks
-from glyphmatch._utils.torch_threads import one_thread
+from glyphmatch._utils.torch_threads import one_thread, run_all_on
 from glyphmatch.search.floats.distances import Distance, Vectors, rows_per_block
 
 if TYPE_CHECKING:
@@ -74,10 +74,15 @@ class ByteBounds:
         p = self._distance.power
         codes, errors = self._quantise(queries, self._lows, self._step, p)
         distances, rows = self._index.search(codes, depth)
-        with one_thread():
-            lengths = distances.double().pow_(1 / p).mul_(_CAUTION)
-            lengths -= errors[:, None] + (self._worst_error + 1e-6)
-            return rows, lengths.relu_().pow_(p).mul_(self._step**p * self._distance.factor)
+        bounds = new_zeros(tuple(rows.shape), torch.float64, rows.device)
+
+        def bound(block: slice) -> None:
+            lengths = bounds[block].copy_(distances[block]).pow_(1 / p).mul_(_CAUTION)
+            lengths -= errors[block, None] + (self._worst_error + 1e-6)
+            lengths.relu_().pow_(p).mul_(self._step**p * self._distance.factor)
+
+        run_all_on(rows.device, bound, blocks(len(rows), rows_per_block(rows.device, depth)))
+        return rows, bounds
 
 
 def _fit_levels(sample: Tensor, p: int) -> tuple[Tensor, float]:

@@ -55,6 +55,7 @@ class _Panels(NamedTuple):
 
 class CpuShortlist(Shortlist):
     def offer(self, rows: Tensor, bounds: Tensor) -> None:
+        """Only for a new shortlist, and with at least k candidates."""
         numbers, lowest = rows.numpy(), bounds.numpy()
         run_all(
             lambda block: _offer(self._job(block), numbers[block], lowest[block]), self._tasks()
@@ -105,7 +106,8 @@ def _offer(job: _Job, rows: Numbers, bounds: Doubles) -> None:
                 break
             if ahead < rows.shape[1] and bounds[query, ahead] <= limit:
                 prefetch(job.references, rows[query, ahead])
-            _score(job, query, rows[query, at], terms)
+            # The heap starts empty. Filled from the end with rising distances, it needs few moves.
+            _score(job, query, rows[query, at], terms, max(job.best.shape[1] - 1 - at, 0))
 
 
 def _panels(job: _Job) -> _Panels:
@@ -162,7 +164,7 @@ def _scan_chunk(
                 while bits:
                     lane = base + lowest_set_bit(bits)
                     bits &= bits - uint64(1)
-                    if _score(job, panels.queries[lane], first + top + at, terms):
+                    if _score(job, panels.queries[lane], first + top + at, terms, 0):
                         _set_limit(job, panels, lane)
 
 
@@ -177,15 +179,15 @@ def _set_limit(job: _Job, panels: _Panels, lane: int) -> None:
 
 
 @lean_kernel
-def _score(job: _Job, query: int, row: int, terms: Doubles) -> bool:
-    """Put the row in the query's heap if it belongs there, and say whether it did."""
+def _score(job: _Job, query: int, row: int, terms: Doubles, place: int) -> bool:
+    """Put the row in the query's heap if it is nearer than that at `place`, and say if it did."""
     found = fold(job.term, job.p, job.queries[query], job.references[row], terms)
     if job.term == PRODUCTS:
         lengths = job.query_norms[query] * job.reference_norms[row]
         found = min(max(1 - found / lengths, 0.0), 2.0) if lengths > 0 else 1.0
     heap, rows = job.best[query], job.best_rows[query]
-    if _is_nearer(found, row, heap[0], rows[0]):
-        _replace_worst(heap, rows, len(heap), found, row)
+    if _is_nearer(found, row, heap[place], rows[place]):
+        _replace(heap, rows, len(heap), place, found, row)
         return True
     return False
 
@@ -197,8 +199,10 @@ def _is_nearer(distance: float, row: int, other_distance: float, other_row: int)
 
 
 @lean_kernel
-def _replace_worst(heap: Doubles, rows: Numbers, size: int, distance: float, row: int) -> None:
-    at = uint64(0)
+def _replace(
+    heap: Doubles, rows: Numbers, size: int, place: int, distance: float, row: int
+) -> None:
+    at = uint64(place)
     while at < uint64(size // 2):
         left = at + at + uint64(1)
         right = min(left + uint64(1), uint64(size - 1))
@@ -216,5 +220,5 @@ def _sort_heaps(best: Doubles, best_rows: Numbers) -> None:
         heap, rows = best[query], best_rows[query]
         for end in range(len(heap) - 1, 0, -1):
             worst = heap[0], rows[0]
-            _replace_worst(heap, rows, end, heap[end], rows[end])
+            _replace(heap, rows, end, 0, heap[end], rows[end])
             heap[end], rows[end] = worst

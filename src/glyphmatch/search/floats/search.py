@@ -68,7 +68,7 @@ class FloatSearch:
         self._references = Vectors(references, self._norms.rows)
 
     def batch_size(self, k: int) -> int:
-        return 64 if self.name == "plain" else max(64, min(16_384, (1 << 20) // k))
+        return 64 if self.name == "plain" else max(64, min(16_384, (1 << 19) // k))
 
     def nearest(self, rows: Tensor, k: int) -> tuple[Tensor, Tensor]:
         queries, (count, width) = self._vectors(rows), self._references.values.shape
