@@ -16,7 +16,6 @@ from glyphmatch.search.cpu.tiles import (
     PANEL,
     TILED_ROWS,
     distance,
-    list_near_any,
     lowest_set_bit,
     mark,
     mark_sketch_tile,
@@ -40,6 +39,7 @@ class Workspace(NamedTuple):
     rows: NDArray[np.int64]
     """The references still in question. Tiles read on past them, so every entry is a valid row."""
     limits: NDArray[np.int32]
+    """For each lane, the least distance that is too far."""
     sketch_limits: NDArray[np.int32]
     minima: NDArray[np.int32]
     distances: NDArray[np.int32]
@@ -66,22 +66,6 @@ def new_workspace() -> Workspace:
     )
 
 
-@inlined
-def screen(
-    operation: int,
-    references: Rows,
-    first: int,
-    count: int,
-    queries: Rows,
-    base: int,
-    work: Workspace,
-) -> int:
-    """List the rows whose coarse sketches are within any query's limit, and count them."""
-    rows, limits, panel = work.rows, work.sketch_limits, base // PANEL
-    kept: int = list_near_any(operation, references, first, queries, panel, limits, rows, count)
-    return kept
-
-
 @lean_kernel
 def list_rows(work: Workspace, first: int, count: int) -> None:
     for at in range(count):
@@ -98,7 +82,7 @@ def mark_sketches(
     base: int,
     work: Workspace,
 ) -> None:
-    """Mark the pairs whose sketches are within their limits."""
+    """Mark the pairs whose sketches are nearer than their limits."""
     rows, limits, marks = work.rows, work.sketch_limits, work.marks
     if not len(queries.panels):
         _mark_singly(operation, references, count, queries, limits, work)
@@ -117,7 +101,7 @@ def mark_distances(
     base: int,
     work: Workspace,
 ) -> None:
-    """Compute all pairs' distances, and mark those within their limits."""
+    """Compute all pairs' distances, and mark those below their limits."""
     if not len(queries.panels):
         _mark_singly(operation, references, count, queries, work.limits, work)
         return

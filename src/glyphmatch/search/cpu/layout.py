@@ -11,6 +11,7 @@ from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
 from glyphmatch.search.cpu.vectors import QUERY_OFFSET, VECTOR_BYTES
 
 Bytes = NDArray[np.uint8]
+Words = NDArray[np.unsignedinteger]
 
 NO_PANELS = np.zeros((0, 0), np.uint8)
 NO_TERMS = np.zeros(0, np.int32)
@@ -74,10 +75,18 @@ def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
 def interleave(operation: int, data: Bytes, words: int) -> Bytes:
     """Each PANEL rows as one: first words, then second words, and so on."""
     size, used = word_bytes(operation), words * max(operation, 1)
-    source: NDArray[np.unsignedinteger] = data.view(f"u{size}")[:, :used]
+    lanes = np.arange(PANEL)
     if size == 8:  # The order that `vectors.pack` undoes.
-        source = source.reshape(-1, VECTOR_BYTES // 16, 2, 2, used).swapaxes(1, 2).reshape(-1, used)
-    source = source.reshape(-1, PANEL, used)
-    panels = aligned_zeros((len(source), used * PANEL * size))
-    panels.view(source.dtype).reshape(-1, used, PANEL)[:] = source.transpose(0, 2, 1)
+        lanes = lanes.reshape(-1, VECTOR_BYTES // 16, 2, 2).swapaxes(1, 2).ravel()
+    panels = aligned_zeros((len(data) // PANEL, used * PANEL * size))
+    _interleave(data.view(f"u{size}"), lanes, panels.view(f"u{size}"))
     return panels
+
+
+@kernel
+def _interleave(rows: Words, lanes: NDArray[np.intp], panels: Words) -> None:
+    for panel in range(len(panels)):
+        for lane in range(PANEL):
+            source, target = rows[panel * PANEL + lanes[lane]], panels[panel]
+            for word in range(len(target) // PANEL):
+                target[np.uint64(word * PANEL + lane)] = source[word]

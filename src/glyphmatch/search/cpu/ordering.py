@@ -4,7 +4,7 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch._utils.jit import kernel
+from glyphmatch._utils.jit import kernel, summing_kernel
 from glyphmatch.search.cpu.layout import Bytes
 from glyphmatch.search.cpu.shortlist import partition
 from glyphmatch.search.cpu.tiles import COARSE_SIZE, PANEL
@@ -29,7 +29,7 @@ def similar_together(sketches: Bytes, order: NDArray[np.int64]) -> None:
         order[at] &= ROW_MASK
 
 
-@kernel
+@summing_kernel
 def _key_by_principal_axis(
     sketches: Bytes, keys: NDArray[np.int64], vectors: NDArray[np.float32]
 ) -> None:

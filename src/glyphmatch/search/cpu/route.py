@@ -19,7 +19,7 @@ from glyphmatch.search.route import KernelError, Route
 from glyphmatch.search.verification import compare_with_plain, hard_rows
 
 # Queries of one block share each reference that is fetched, but must stay in cache themselves.
-_BYTES_PER_QUERY_BLOCK = 2 << 20
+_BYTES_PER_QUERY_BLOCK = 5 << 20
 _MOST_QUERIES_PER_BLOCK = 5120
 _BYTES_COMPARED_WORTH_A_THREAD = 10**8
 # Sketches cost about as much as this many queries, plus this many pairs to fit. They are made

@@ -1,4 +1,7 @@
-"""Filter and refine: a lower bound picks candidates, whose full distances are then computed."""
+"""Filter and refine: lower bounds pick candidates, whose full distances are then computed.
+
+A coarse bound drops the rows that no query of a panel needs, and a fine one drops single pairs.
+"""
 
 from collections.abc import Callable
 from functools import cache
@@ -20,12 +23,11 @@ from glyphmatch.search.cpu.candidates import (
     mark_distances,
     mark_sketches,
     measure_candidates,
-    screen,
     set_first_limits,
 )
 from glyphmatch.search.cpu.layout import Rows
 from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, sketch_operation, tile_height
+from glyphmatch.search.cpu.tiles import PANEL, SQUARES, list_near_any, sketch_operation, tile_height
 from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
 
 # A bound that leaves too many is skipped, for twice as many steps each time up to this many.
@@ -78,7 +80,8 @@ def scanner(operation: int) -> Callable[..., None]:
                 if operation < 0 and coarse.gain > 0 and has_limits and coarse_skips < 0:
                     _widen_limits(work, coarse, base, operation == SQUARES)
                     left, right = coarse.references, coarse.queries
-                    count = screen(sketching, left, first, count, right, base, work)
+                    panel, limits, rows = base // PANEL, work.sketch_limits, work.rows
+                    count = list_near_any(sketching, left, first, right, panel, limits, rows, count)
                     coarse_backoff = coarse_skips = _backoff(coarse_backoff, count > _MOST_ROWS)
                 else:
                     list_rows(work, first, count)
