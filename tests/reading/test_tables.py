@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from written_tables import Ruling, Sheet, random_rows, table_sheet
 
+from glyphmatch.imaging.components import Components
+from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.classifier_recogniser import ClassifierRecogniser
 from glyphmatch.reading.columns import settled
@@ -60,6 +62,32 @@ def test_two_tables_come_in_order_without_the_writing_between(tables, clear_digi
     first, last = (table_sheet(rows, digits=clear_digits).ink for rows in (upper, lower))
     between.ink = np.vstack([first, between.ink, last])
     assert tables(between.photo()) == [upper, lower]
+
+
+def test_tables_side_by_side_come_from_the_left(tables, clear_digits):
+    left, right = [["25", "70"], ["38", "4"]], [["6", "93"], ["52", "8"]]
+    sheet, other = (table_sheet(rows, digits=clear_digits) for rows in (left, right))
+    sheet.ink = np.hstack([sheet.ink, np.roll(other.ink, -10, axis=0)])
+    assert tables(sheet.photo()) == [left, right]
+
+
+@pytest.mark.parametrize(("dash", "pitch"), [(10, 16), (3, 8)])
+def test_dashed_and_dotted_rules_make_cells(tables, clear_digits, dash, pitch):
+    rows = [["25", "70", "6"], ["", "", ""], ["38", "", "4"], ["9", "52", ""]]
+    sheet = table_sheet(rows, Ruling(across=False, down=False), digits=clear_digits)
+    for y in range(60, 277, 54):
+        sheet.ink[y : y + 2, 60:475][:, np.arange(415) % pitch < dash] = 0.9
+    for x in range(60, 475, 138):
+        sheet.ink[60:277, x : x + 2][np.arange(217) % pitch < dash] = 0.9
+    assert tables(sheet.photo(tilt=3)) == [rows]
+
+
+def test_a_shade_of_dots_is_not_ruled():
+    is_dot = np.arange(200) % 8 < 3
+    ink = np.pad(is_dot[:, None] & is_dot, 20) * np.uint8(255)
+    marks = Components.of(ink, np.zeros_like(ink), 3)
+    assert dashed_rules(marks) == ([], [])
+    assert list(map(len, dashed_rules(marks[marks.top == 20]))) == [1, 0]
 
 
 def test_a_value_that_runs_over_a_rule_stays_whole(tables, clear_digits):

@@ -14,6 +14,7 @@ from glyphmatch.imaging.components import (
     Flags,
     Floats,
 )
+from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
 from glyphmatch.imaging.not_writing import clutter_and_faint, comb_teeth, rings, strikes_out
@@ -88,6 +89,8 @@ class Writing:
             (ruled_ink, grain, paper), turn = _levelled(level, angle)
             marks = Components.of(ruled_ink, grain, stroke + 2)
             horizontal, vertical = find_rules(ruled_ink, marks, noise=cv2.mean(contrast.grain)[0])
+            dashed = dashed_rules(marks)
+            horizontal, vertical = horizontal + dashed[0], vertical + dashed[1]
             if sum(rule.length for rule in horizontal + vertical) > max(working.shape):
                 break
         ink, lined_ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)

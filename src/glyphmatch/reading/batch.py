@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 
+from glyphmatch._utils.grouping import batches
 from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.errors import GlyphmatchError, one_sentence
 from glyphmatch.imaging.decode import Grey, is_image, open_pages
@@ -52,10 +53,10 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def read_files(files: list[Path], read_pages: Callable[[list[Grey]], list[Page]]) -> Iterator[Scan]:
     threads = torch.get_num_threads()
-    batches = _batched(chain.from_iterable(map(_decoded, files)))
-    first = list(islice(batches, 2))
+    groups = batches(chain.from_iterable(map(_decoded, files)), _pixels, _BATCH_PIXELS)
+    first = list(islice(groups, 2))
     if len(first) < 2 or threads == 1:
-        for batch in chain(first, batches):
+        for batch in chain(first, groups):
             yield from _read(batch, read_pages)
         return
 
@@ -66,7 +67,7 @@ def read_files(files: list[Path], read_pages: Callable[[list[Grey]], list[Page]]
     workers = min(threads, _MOST_WORKERS)
     pool, pending = ThreadPoolExecutor(workers), deque[Future[list[Scan]]]()
     try:
-        for batch in chain(first, batches):
+        for batch in chain(first, groups):
             pending.append(pool.submit(read_alone, batch))
             if len(pending) > workers:
                 yield from pending.popleft().result()
@@ -91,17 +92,9 @@ def _decoded(file: Path) -> Iterator[Scan]:
         yield Scan(file, error=one_sentence(error))
 
 
-def _batched(scans: Iterator[Scan]) -> Iterator[list[Scan]]:
-    """Small images go to the recogniser together."""
-    batch, pixels = [], 0
-    for scan in scans:
-        batch.append(scan)
-        pixels += 0 if scan.grey is None else scan.grey.size
-        if pixels >= _BATCH_PIXELS or len(batch) == _BATCH_PAGES:
-            yield batch
-            batch, pixels = [], 0
-    if batch:
-        yield batch
+def _pixels(scan: Scan) -> float:
+    """Small images go to the recogniser together, but only so many."""
+    return max(0 if scan.grey is None else scan.grey.size, _BATCH_PIXELS / _BATCH_PAGES)
 
 
 def _read(batch: list[Scan], read_pages: Callable[[list[Grey]], list[Page]]) -> list[Scan]:

@@ -4,7 +4,6 @@ from base64 import b64encode
 from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -64,14 +63,8 @@ class Review:
             "sheets": self._sheets,
             "examples": self._examples,
         }
-        folder = files(__package__) / "templates"
         environment = Environment(loader=PackageLoader(__package__), autoescape=True)
-        html = environment.get_template("review.html").render(
-            data=data,
-            problems=problems,
-            style=(folder / "review.css").read_text("utf-8"),
-            script=(folder / "review.js").read_text("utf-8"),
-        )
+        html = environment.get_template("review.html").render(data=data, problems=problems)
         write_atomically(path, html.encode(errors="replace"))
 
     def _added(self, value: Line, upright: Grey, box: Box | None) -> Line:

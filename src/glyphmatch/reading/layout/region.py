@@ -1,8 +1,8 @@
 """A piece of a page, cut out for the recogniser."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from glyphmatch.imaging.decode import Grey
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom; the last two lie just outside, as in Pillow's `crop`."""
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,3 +52,14 @@ class Region:
             ys.append(max((d * x + e * y + f) / depth, 0))
         left, top = round(min(xs)), round(min(ys))
         return left, top, max(round(max(xs)), left + 1), max(round(max(ys)), top + 1)
+
+
+def in_reading_order(items: Iterable[Item], box: Callable[[Item], Sequence[float]]) -> list[Item]:
+    """From the top down, and from the left among those that stand side by side."""
+    rows: list[list[Item]] = []
+    for item in sorted(items, key=lambda item: sum(box(item)[1::2])):
+        if rows and box(item)[1] < sum(box(rows[-1][0])[1::2]) / 2:
+            rows[-1].append(item)
+        else:
+            rows.append([item])
+    return [item for row in rows for item in sorted(row, key=lambda item: box(item)[0])]

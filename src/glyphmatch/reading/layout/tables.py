@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from glyphmatch._utils.grouping import runs_of
 from glyphmatch.imaging.components import (
     Components,
     Flags,
@@ -24,6 +25,7 @@ from glyphmatch.reading.layout.borders import (
     with_outer_borders,
 )
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
+from glyphmatch.reading.layout.region import in_reading_order
 
 # In heights of the writing.
 _NARROWEST_GUTTER, _SMALLEST_VALUE, _ONE_LINE = 1.1, 0.4, 1.3
@@ -41,7 +43,7 @@ Cells = list[list[Cell]]
 
 
 def find_tables(writing: Writing) -> list[Cells]:
-    """From the top of the page down. If no table is ruled, all the writing is taken for one."""
+    """In reading order. If no table is ruled, all the writing is taken for one."""
     marks, tables = writing.marks, list[Cells]()
     grids = [_Grid.of(*group, writing) for group in ruled_groups(writing)]
     for grid in sorted(grids, key=lambda grid: (not grid.is_boxed, grid.cell_area)):
@@ -56,7 +58,9 @@ def find_tables(writing: Writing) -> list[Cells]:
             marks = marks[~is_inside]
     if not tables and marks.is_glyph.any():
         tables = [_Grid.unruled(marks, writing).cells(marks, writing)]
-    return sorted(filter(None, tables), key=lambda cells: cells[0][0].box[1::-1])
+    return in_reading_order(
+        filter(None, tables), lambda cells: (*cells[0][0].box[:2], *cells[-1][-1].box[2:])
+    )
 
 
 @dataclass(frozen=True)
@@ -179,7 +183,7 @@ class _Grid:
                 covered[max(left - round(height / 3), 0) : left + width + round(height / 3)] = True
         # A title or one long value may run across a gutter.
         is_white = cover.sum(axis=0) <= len(rows) // 5
-        edges = np.flatnonzero(np.diff(is_white, prepend=False, append=False)).reshape(-1, 2)
+        edges = runs_of(is_white)
         drawn = [b.curve.position - guide.curve.position - origin for b in self.columns if b.drawn]
         columns = list(self.columns)
         for start, stop in edges[(edges[:, 0] > 0) & (edges[:, 1] < cover.shape[1])]:

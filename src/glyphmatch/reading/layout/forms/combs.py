@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch._utils.grouping import runs_of
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
-from glyphmatch.reading.layout.forms.marks import grown, runs_of, straight_runs, within
+from glyphmatch.reading.layout.forms.marks import grown, straight_runs, within
 
 
 @dataclass(frozen=True)

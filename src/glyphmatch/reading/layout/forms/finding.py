@@ -11,7 +11,7 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import measure_contrast, rectangle
 from glyphmatch.reading.layout.forms.alignment import resized
 from glyphmatch.reading.layout.forms.marks import looks_written, outside, straight_runs, strokes
-from glyphmatch.reading.layout.region import Box
+from glyphmatch.reading.layout.region import Box, in_reading_order
 from glyphmatch.reading.results import enclosing
 
 # Sizes are in pixels of the page once it has been brought to this longer side, as A4 at 200 dpi.
@@ -53,7 +53,7 @@ def find_places(grey: Grey) -> list[Place]:
             p.boxes,
             p.is_tick,
         )
-        for p in _in_reading_order(places)
+        for p in in_reading_order(places, lambda place: place.box)
     ]
 
 
@@ -165,13 +165,3 @@ def _underlines(mask: Grey, boxes: list[Box]) -> list[Box]:
         if y - top > 22:
             found.append((left, top, left + width, bottom))
     return found
-
-
-def _in_reading_order(places: list[Place]) -> list[Place]:
-    rows: list[list[Place]] = []
-    for place in sorted(places, key=lambda place: place.box[1] + place.box[3]):
-        if rows and place.box[1] < (rows[-1][0].box[1] + rows[-1][0].box[3]) / 2:
-            rows[-1].append(place)
-        else:
-            rows.append([place])
-    return [place for row in rows for place in sorted(row, key=lambda place: place.box)]

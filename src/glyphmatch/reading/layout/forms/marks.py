@@ -51,11 +51,6 @@ def straight_runs(
     return cv2.morphologyEx(joined, cv2.MORPH_OPEN, along, borderValue=0)
 
 
-def runs_of(flags: Any) -> NDArray[np.intp]:
-    """The start and stop of each run of true flags."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-
-
 def mark_boxes(ink: Grey) -> NDArray[Any]:
     """Left, top, width and height of each connected component."""
     return cv2.connectedComponentsWithStats(ink)[2][1:, :4]

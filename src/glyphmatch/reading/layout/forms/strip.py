@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch._utils.grouping import runs_of
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.reading.layout.forms.marks import mark_boxes, runs_of
+from glyphmatch.reading.layout.forms.marks import mark_boxes
 from glyphmatch.reading.layout.forms.window import LINE_HEIGHT
 from glyphmatch.reading.results import Character, Line, Word
 
