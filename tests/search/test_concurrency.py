@@ -73,7 +73,7 @@ def test_an_interrupt_ends_the_search_and_leaves_the_index_usable(set_threads, m
     index, steps = Index(REFERENCES), []
 
     def interrupted(*arguments):
-        steps.append(len(arguments[4]))
+        steps.append(len(arguments[-4]))
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:

@@ -147,6 +147,16 @@ def test_margins_cover_the_rounding_of_references_added_later(operation):
         np.testing.assert_array_equal(bound.margins, errors + errors[count - 1])
 
 
+@pytest.mark.parametrize("width", [1, 5, 61, 64, 130])
+@pytest.mark.parametrize("low", [0, 120, 250])
+def test_differences_as_small_as_the_rounding_of_queries_lose_no_neighbour(width, low):
+    rows = np.random.default_rng(width).integers(low, low + 6, (1240, width), dtype=np.uint8)
+    rows[::3] = 255 - rows[::3]
+    # Far rows, so that few enough pairs pass for the bound to stay in use.
+    rows[40:][np.arange(1200) % 16 > 0] //= 2
+    assert_exact(Index(rows[40:]), rows[40:], rows[:40], 3)
+
+
 def test_similar_queries_share_a_panel():
     rng = np.random.default_rng(6)
     kinds = rng.permutation(np.arange(4 * PANEL) // PANEL)

@@ -10,10 +10,12 @@ from glyphmatch._utils.threads import blocks
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.candidates import CHUNK, new_workspace
 from glyphmatch.search.cpu.layout import Bytes, Rows
-from glyphmatch.search.cpu.lower_bounds import Sketcher
+from glyphmatch.search.cpu.lower_bounds import Sketcher, rounded_bound
 from glyphmatch.search.cpu.ordering import similar_together
 from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
+from glyphmatch.search.cpu.tiles import SQUARES
+from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 
 _BYTES_COMPARED_BETWEEN_INTERRUPTS = 5 * 10**9
 
@@ -48,8 +50,10 @@ def search_block(
     bounds = {
         name: sketcher.bound(stored, queries) for name, (sketcher, stored) in sketches.items()
     }
+    if references.operation == SQUARES and HAS_NARROW_PRODUCTS and len(rows.panels):
+        bounds["rounded"] = rounded_bound(references.rows, queries, references.width)
     no_bound = Bound(references.rows, rows, 0.0, np.zeros(0))
-    coarse, fine = bounds.get("coarse", no_bound), bounds.get("fine", no_bound)
+    filters = [bounds.get(name, no_bound) for name in ("coarse", "fine", "rounded")]
     scan, lists, work = (
         scanner(references.operation),
         new_shortlists(len(queries), k),
@@ -62,7 +66,7 @@ def search_block(
         for run in blocks(end - start, run_length):
             if stop.is_set():
                 return lists.keys[:, :k]
-            scan(references.rows, rows, coarse, fine, chunks[start:end][run], lists, keep, work)
+            scan(references.rows, rows, *filters, chunks[start:end][run], lists, keep, work)
         start = end
     best = np.sort(lists.keys[:, :k])
     if len(plan) > 1 and (short := lists.lengths < k).any():

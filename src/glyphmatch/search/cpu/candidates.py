@@ -14,6 +14,7 @@ from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch.search.cpu.layout import Rows
 from glyphmatch.search.cpu.tiles import (
     PANEL,
+    ROUNDED_SQUARES,
     TILED_ROWS,
     distance,
     lowest_set_bit,
@@ -84,7 +85,7 @@ def mark_sketches(
 ) -> None:
     """Mark the pairs whose sketches are nearer than their limits."""
     rows, limits, marks = work.rows, work.sketch_limits, work.marks
-    if not len(queries.panels):
+    if operation != ROUNDED_SQUARES and not len(queries.panels):
         _mark_singly(operation, references, count, queries, limits, work)
         return
     for at in range(0, count, height):

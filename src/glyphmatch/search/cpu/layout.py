@@ -7,7 +7,14 @@ from numpy.typing import NDArray
 
 from glyphmatch._utils.jit import kernel
 from glyphmatch._utils.tensors import aligned_zeros
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, word_bytes
+from glyphmatch.search.cpu.tiles import (
+    PANEL,
+    ROUNDED_SQUARES,
+    ROUNDING,
+    SQUARES,
+    plane_count,
+    word_bytes,
+)
 from glyphmatch.search.cpu.vectors import QUERY_OFFSET, VECTOR_BYTES
 
 Bytes = NDArray[np.uint8]
@@ -32,7 +39,7 @@ class Rows(NamedTuple):
 
 
 def word_count(operation: int, width: int) -> int:
-    return -(-width // (32 if operation > 0 else word_bytes(operation)))
+    return -(-width // (32 if operation > 0 else word_bytes(operation) * plane_count(operation)))
 
 
 def bit_planes(rows: Bytes, planes: int, width: int, out: Bytes) -> None:
@@ -72,9 +79,30 @@ def query_rows(operation: int, queries: Bytes, width: int) -> Rows:
     return Rows(data, terms, interleave(operation, data, words) if in_panels else NO_PANELS, words)
 
 
+def rounded_query_rows(queries: Bytes, width: int) -> tuple[Rows, NDArray[np.int32]]:
+    """In panels for ROUNDED_SQUARES, and how far the rounding has moved each, squared."""
+    lanes, words = len(queries) + -len(queries) % PANEL, word_count(ROUNDED_SQUARES, width)
+    data, (terms, errors) = aligned_zeros((lanes, queries.shape[1])), np.zeros((2, lanes), np.int32)
+    _round(queries, data, terms, errors)
+    return Rows(data, terms, interleave(ROUNDED_SQUARES, data, words), words), errors
+
+
+@kernel
+def _round(queries: Bytes, out: Bytes, terms: NDArray[np.int32], errors: NDArray[np.int32]) -> None:
+    for row in range(len(queries)):
+        term = error = np.int32(0)
+        for column in range(queries.shape[1]):
+            value = np.int16(queries[row, column])
+            rounded = np.int16(min(np.int16(value + ROUNDING // 2), np.int16(255)) & -ROUNDING)
+            out[row, column] = (rounded - QUERY_OFFSET) // ROUNDING
+            term = np.int32(term + rounded * rounded)
+            error = np.int32(error + np.int16(rounded - value) * np.int16(rounded - value))
+        terms[row], errors[row] = term, error
+
+
 def interleave(operation: int, data: Bytes, words: int) -> Bytes:
     """Each PANEL rows as one: first words, then second words, and so on."""
-    size, used = word_bytes(operation), words * max(operation, 1)
+    size, used = word_bytes(operation), words * plane_count(operation)
     lanes = np.arange(PANEL)
     if size == 8:  # The order that `vectors.pack` undoes.
         lanes = lanes.reshape(-1, VECTOR_BYTES // 16, 2, 2).swapaxes(1, 2).ravel()

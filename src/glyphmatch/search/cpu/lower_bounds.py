@@ -10,7 +10,11 @@ from glyphmatch.search.cpu.layout import Bytes, Rows
 from glyphmatch.search.cpu.projection import Projection
 from glyphmatch.search.cpu.references import Derived, ReferenceLayout
 from glyphmatch.search.cpu.scan import Bound
-from glyphmatch.search.cpu.tiles import COARSE_SIZE, SQUARES, sketch_operation
+from glyphmatch.search.cpu.tiles import (
+    COARSE_SIZE,
+    SQUARES,
+    sketch_operation,
+)
 from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 from glyphmatch.search.route import padded_width
 
@@ -98,3 +102,9 @@ def fit_sketchers(operation: int, references: Bytes, width: int) -> dict[str, Sk
         # Hardly shorter than the row, but a sketch's products take half the instructions.
         methods["fine"] = Projection(operation, references, width, min(48, width - width % 4))
     return {name: Sketcher(operation, method) for name, method in methods.items()}
+
+
+def rounded_bound(references: Rows, queries: Bytes, width: int) -> Bound:
+    """For L2, with each query rounded. It needs no sketches, and halves the cost of a product."""
+    rows, errors = layout.rounded_query_rows(queries, width)
+    return Bound(references._replace(words=rows.words), rows, 1.0, np.sqrt(errors))

@@ -53,7 +53,7 @@ class Projection:
             stretch = sqrt(float(torch.linalg.eigvalsh(weights @ weights.T)[-1]))
         else:
             stretch = float(weights.abs().sum(dim=0).max())
-        # The excess is far above float64's error in the eigenvalue and in the scan's limits.
+        # The excess is far above float64's error in the eigenvalue.
         self.gain = stretch / 2**self._shift * (1 + 1e-6)
 
         # Laid out as queries of value weight + 128.

@@ -1,6 +1,7 @@
 """Filter and refine: lower bounds pick candidates, whose full distances are then computed.
 
 A coarse bound drops the rows that no query of a panel needs, and a fine one drops single pairs.
+Where that is missing or leaves too many, a bound from rounded queries may serve in its place.
 """
 
 from collections.abc import Callable
@@ -27,7 +28,15 @@ from glyphmatch.search.cpu.candidates import (
 )
 from glyphmatch.search.cpu.layout import Rows
 from glyphmatch.search.cpu.shortlist import Shortlists, capacity, cut
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, list_near_any, sketch_operation, tile_height
+from glyphmatch.search.cpu.tiles import (
+    PANEL,
+    ROUNDED_SQUARES,
+    SQUARES,
+    list_near_any,
+    sketch_operation,
+    tile_height,
+)
+from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
 
 # A bound that leaves too many is skipped, for twice as many steps each time up to this many.
@@ -53,6 +62,7 @@ def scanner(operation: int) -> Callable[..., None]:
     """The scan, compiled for one operation."""
     sketching = sketch_operation(operation)
     height, sketch_height = tile_height(operation), tile_height(sketching)
+    rounds_queries = operation == SQUARES and HAS_NARROW_PRODUCTS
     # With more candidates of the bound, whole tiles are cheaper than single distances.
     most_candidates = CHUNK * PANEL // (32 if operation > 0 else 10)
 
@@ -62,12 +72,15 @@ def scanner(operation: int) -> Callable[..., None]:
         queries: Rows,
         coarse: Bound,
         fine: Bound,
+        rounded: Bound,
         chunks: NDArray[np.int64],
         lists: Shortlists,
         keep: int,
         work: Workspace,
     ) -> None:
-        coarse_backoff = coarse_skips = fine_backoff = fine_skips = 0
+        coarse_backoff = coarse_skips = fine_backoff = fine_skips = rounded_backoff = (
+            rounded_skips
+        ) = 0
         for chunk in chunks:
             first = chunk * CHUNK
             for base in range(0, len(lists.keys), PANEL):
@@ -77,6 +90,7 @@ def scanner(operation: int) -> Callable[..., None]:
                 has_limits = lists.worst_keys[base] != NO_KEY
                 coarse_skips -= 1
                 fine_skips -= 1
+                rounded_skips -= 1
                 if operation < 0 and coarse.gain > 0 and has_limits and coarse_skips < 0:
                     _widen_limits(work, coarse, base, operation == SQUARES)
                     left, right = coarse.references, coarse.queries
@@ -91,7 +105,14 @@ def scanner(operation: int) -> Callable[..., None]:
                     mark_sketches(sketching, sketch_height, left, count, right, base, work)
                     found = list_marked(work, count, most_candidates)
                     fine_backoff = fine_skips = _backoff(fine_backoff, found == TOO_MANY)
-                    measure_candidates(operation, references, queries, base, work, found)
+                is_open = found == TOO_MANY and has_limits and rounded_skips < 0
+                if rounds_queries and rounded.gain > 0 and is_open:
+                    _widen_limits(work, rounded, base, True)
+                    left, right = rounded.references, rounded.queries
+                    mark_sketches(ROUNDED_SQUARES, height, left, count, right, base, work)
+                    found = list_marked(work, count, most_candidates)
+                    rounded_backoff = rounded_skips = _backoff(rounded_backoff, found == TOO_MANY)
+                measure_candidates(operation, references, queries, base, work, found)
                 if found == TOO_MANY:
                     mark_distances(operation, height, references, count, queries, base, work)
                     if not has_limits and 2 * keep <= count and len(queries.panels):
@@ -128,6 +149,7 @@ def _widen_limits(work: Workspace, bound: Bound, base: int, squared: bool) -> No
         limit = float(max(work.limits[lane], 1) - 1)
         margin = bound.margins[uint64(min(base + lane, len(bound.margins) - 1))]
         reach = (np.sqrt(limit) if squared else limit) * bound.gain + margin
+        reach *= 1 + 1e-9  # A bound can be met exactly, so rounding must not lower it.
         widened = np.int32(min((reach * reach if squared else reach) + 1, NO_LIMIT))
         work.sketch_limits[lane] = widened if work.limits[lane] > 0 else IDLE_LANE
 

@@ -1,6 +1,6 @@
 """The inner loops, as Numba intrinsics: a tile of distances, and a single distance.
 
-They take an *operation*, known at compile time: SQUARES, DIFFERENCES, or a number of bit planes
+They take an *operation*, known at compile time: one of those named below, or a number of bit planes
 from 1 to 8 for match. They read `layout.Rows`.
 """
 
@@ -18,6 +18,8 @@ from glyphmatch.search.cpu import vectors
 from glyphmatch.search.cpu.vectors import I1, I8, I16, I32, I64, VECTOR_BYTES, Builder, Value
 
 SQUARES, DIFFERENCES = -2, -1
+# SQUARES from queries rounded to multiples of ROUNDING, for tiles where products are narrow.
+ROUNDED_SQUARES, ROUNDING = -3, 4
 
 # A panel is this many queries, interleaved word by word so that each has a vector lane.
 PANEL = VECTOR_BYTES // 2
@@ -33,6 +35,11 @@ NARROW_RANGE = 1 << 17
 
 def word_bytes(operation: int) -> int:
     return 8 if operation == DIFFERENCES and not vectors.HAS_ARM_DOT else 4
+
+
+def plane_count(operation: int) -> int:
+    """A step takes a word from each plane. For rounded queries, the planes are a row's halves."""
+    return 2 if operation == ROUNDED_SQUARES else max(operation, 1)
 
 
 def tile_height(operation: int) -> int:
@@ -87,7 +94,8 @@ def _store(builder: Builder, start: Value, offset: Value, value: Value) -> None:
 
 
 def _plane_offsets(builder: Builder, operation: int, words: Value, word: Value) -> list[Value]:
-    return [builder.add(builder.mul(words, I64(plane)), word) for plane in range(max(operation, 1))]
+    planes = range(plane_count(operation))
+    return [builder.add(builder.mul(words, I64(plane)), word) for plane in planes]
 
 
 def _accumulate(
@@ -99,6 +107,12 @@ def _accumulate(
     if operation == SQUARES:
         add = vectors.add_narrow_products if is_narrow else vectors.add_products
         sums = add(builder, sums, reference[0], query[0])
+    elif operation == ROUNDED_SQUARES:
+        # Four products of a byte with six bits fit a 16-bit lane.
+        narrow = vectors.vector_of(I16)(None)
+        for left, right in zip(reference, query, strict=True):
+            narrow = vectors.add_narrow_products(builder, narrow, left, right)
+        sums = builder.add(sums, vectors.widen(builder, narrow, ROUNDING))
     elif operation == DIFFERENCES:
         sums = vectors.add_differences(builder, sums, reference[0], query[0])
     else:
@@ -161,7 +175,7 @@ def _emit_tile(
 
     distance_vector = ir.VectorType(I32, PANEL)
     sums = [finished(row) for row in totals]
-    if operation != SQUARES:
+    if operation not in (SQUARES, ROUNDED_SQUARES):
         return sums
     query_terms = _load(
         builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), distance_vector

@@ -146,12 +146,12 @@ def add_narrow_set_bits(builder: Builder, sums: Value, bits: Value) -> Value:
     return builder.add(sums, _count_bits(builder, _cast(builder, bits, I8)))
 
 
-def widen(builder: Builder, sums: Value) -> Value:
-    """Add up unsigned 8-bit or signed 16-bit lanes within each 32-bit lane."""
+def widen(builder: Builder, sums: Value, factor: int = 1) -> Value:
+    """Add up unsigned 8-bit or signed 16-bit lanes within each 32-bit lane, times `factor`."""
     if sums.type.element == I8:
         ones = filled(sums.type, 1)
         sums = call(builder, _MULTIPLY_BYTES[VECTOR_BYTES], vector_of(I16), sums, ones)
-    return _multiply_pairs(builder, sums, filled(sums.type, 1))
+    return _multiply_pairs(builder, sums, filled(sums.type, factor))
 
 
 def _cast(builder: Builder, vector: Value, element: Any) -> Value:
