@@ -5,11 +5,12 @@ new, and never again once it is released.
 """
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from strokes import symbols
 
-from glyphmatch import KNNClassifier, Reader, ReaderModel, save
+from glyphmatch import KNNClassifier, Reader, ReaderModel, load, save
 from glyphmatch.models.files import FORMAT_VERSION
 from glyphmatch.models.presets import MODELS, make_model
 from glyphmatch.reading.learning import embedded
@@ -44,8 +45,14 @@ def write_reader(folder):
     model.examples = embedded(model, model.examples.lines[:10])
     assert model.learn(fields[:1], ["LÉ7"]) == []
     save(model, folder / "reader.safetensors")
-    texts, confidences = readings(model, fields)
+    with in_full_precision():
+        texts, confidences = readings(load(folder / "reader.safetensors"), fields)
     np.savez_compressed(folder / "answers.npz", fields=fields, texts=texts, confidences=confidences)
+
+
+def in_full_precision():
+    """As on a GPU or an ARM CPU. Bytes move a middling confidence by a few hundredths."""
+    return patch("glyphmatch.reading.model.fused", lambda network, quantised: network)
 
 
 def readings(model, fields):

@@ -1,6 +1,8 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
-from frozen_models import FOLDER, readings
+from frozen_models import FOLDER, in_full_precision, readings
 
 from glyphmatch import load
 from glyphmatch.models.files import FORMAT_VERSION
@@ -25,11 +27,14 @@ def test_a_stored_file_answers_as_when_it_was_written(file, device):
 
 
 @pytest.mark.parametrize("number", range(2, FORMAT_VERSION + 1))
-def test_a_stored_reader_answers_as_when_it_was_written(number, device):
+@pytest.mark.parametrize(
+    ("precision", "tolerance"), [(in_full_precision, 0.02), (nullcontext, 0.1)]
+)
+def test_a_stored_reader_answers_as_when_it_was_written(number, precision, tolerance, device):
     folder = FOLDER / f"format-{number}" / "reader"
-    with np.load(folder / "answers.npz") as answers:
+    with np.load(folder / "answers.npz") as answers, precision():
         texts, confidences = readings(
             load(folder / "reader.safetensors", device), answers["fields"]
         )
         assert texts == answers["texts"].tolist()
-        np.testing.assert_allclose(confidences, answers["confidences"], atol=0.02)
+        np.testing.assert_allclose(confidences, answers["confidences"], atol=tolerance)
