@@ -45,11 +45,11 @@ class Rule:
     strength: float
     """Of its ink, up to 255."""
 
-    @property
+    @cached_property
     def start(self) -> float:
         return float(self.along[0])
 
-    @property
+    @cached_property
     def stop(self) -> float:
         return float(self.along[-1])
 
@@ -57,7 +57,7 @@ class Rule:
     def length(self) -> float:
         return self.stop - self.start
 
-    @property
+    @cached_property
     def position(self) -> float:
         """Across, at its middle."""
         return float(self.across[len(self.across) // 2])
@@ -99,9 +99,9 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
     is a side of a box that is larger than they are.
     """
     runs = _straight_runs(ink, noise), _straight_runs(cv2.transpose(ink), noise)
-    # A component that is mostly straight runs may be a box, so it says nothing of size.
     if not any(runs):
         return [], []
+    # A component that is mostly straight runs may be a box, so it says nothing of size.
     (on_runs,) = marks.means(cv2.max(*_bands(*runs, ink.shape)) > 0)
     glyphs = marks[marks.is_glyph & (on_runs < 0.7) & (marks.width < 8 * marks.height)]
     if len(glyphs) >= 3 or glyphs.length.sum() > marks.length.sum() / 10:
@@ -153,10 +153,10 @@ def crossings(horizontal: list[Rule], vertical: list[Rule], slack: float = 6) ->
 
 def intersections(horizontal: list[Rule], vertical: list[Rule]) -> tuple[Floats, Floats]:
     """x and y, each (horizontal, vertical), where the rules would meet if they went on."""
-    xs = np.tile([rule.position for rule in vertical], (len(horizontal), 1))
-    for _ in range(2):
-        ys = np.array([rule.at(x) for rule, x in zip(horizontal, xs, strict=True)])
-        xs = np.array([rule.at(y) for rule, y in zip(vertical, ys.T, strict=True)]).T
+    places = [rule.position for rule in vertical]
+    rough_ys = np.array([rule.at(places) for rule in horizontal])
+    xs = np.array([rule.at(y) for rule, y in zip(vertical, rough_ys.T, strict=True)]).T
+    ys = np.array([rule.at(x) for rule, x in zip(horizontal, xs, strict=True)])
     return xs, ys
 
 

@@ -1,7 +1,7 @@
 """The review page: one HTML file, with no network, for checking and correcting values."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -98,11 +98,11 @@ class Review:
         self._number_of[id(light)] = len(self._values) - 1
         return light
 
-    def _kept(self, examples: list[int]) -> list[int]:
+    def _kept(self, examples: Sequence[int]) -> list[int]:
         for number in set(examples) - self._examples.keys():
             image, label = self._example(number)
             self._examples[number] = _data_url(np.asarray(image), _EXAMPLE_SIZE), label
-        return examples
+        return list(examples)
 
 
 def _cropped(upright: Grey, box: Box) -> Grey:
