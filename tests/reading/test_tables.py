@@ -99,6 +99,11 @@ def test_a_value_that_runs_over_a_rule_stays_whole(tables, clear_digits):
     assert tables(sheet.photo())[0][1] == ["4026", ""]
 
 
+def test_an_unruled_column_with_one_value_stays_apart(tables, clear_digits):
+    rows = [["25", "70", "6"], *[["38", "", "4"]] * 5]
+    assert tables(table_sheet(rows, Ruling(down=False), digits=clear_digits).photo()) == [rows]
+
+
 def test_an_unruled_list_is_one_column(tables, clear_digits):
     rows = [["25"], ["470"], ["38"]]
     sheet = table_sheet(rows, Ruling(across=False, down=False), digits=clear_digits)

@@ -80,8 +80,11 @@ def estimate_skew(ink: Grey) -> float:
     points = np.flatnonzero(ink > max(int(ink.max()) // 8, 12))
     if len(points) == 0:
         return 0.0
-    ys, xs = np.divmod(np.random.default_rng(0).choice(points, _SKEW_SAMPLES), ink.shape[1])
-    places = (np.array([xs, ys]) / max(max(ink.shape) / 250, 2)).astype(np.float32)
+    random = np.random.default_rng(0)
+    ys, xs = np.divmod(random.choice(points, _SKEW_SAMPLES), ink.shape[1])
+    # Without the jitter, the pixels' own rows and columns would line up best of all.
+    places = np.array([xs, ys], np.float32) + random.random((2, _SKEW_SAMPLES), np.float32)
+    places /= max(max(ink.shape) / 250, 2)
 
     def sharpness(angle: float) -> float:
         turned = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2].astype(np.float32) @ places

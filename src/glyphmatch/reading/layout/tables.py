@@ -185,13 +185,17 @@ class _Grid:
         is_white = cover.sum(axis=0) <= len(rows) // 5
         edges = runs_of(is_white)
         drawn = [b.curve.position - guide.curve.position - origin for b in self.columns if b.drawn]
-        columns = list(self.columns)
+        columns, narrowest = list(self.columns), (_NARROWEST_GUTTER - 2 / 3) * height
         for start, stop in edges[(edges[:, 0] > 0) & (edges[:, 1] < cover.shape[1])]:
-            is_ruled = any(start - height < place < stop + height for place in drawn)
-            if stop - start > (_NARROWEST_GUTTER - 2 / 3) * height and not is_ruled:
-                depths = cover[:, start:stop].sum(axis=0)
-                middle = start + np.median(np.flatnonzero(depths == depths.min()))
-                columns.append(guide.shifted(origin + middle))
+            depths = cover[:, start:stop].sum(axis=0)
+            # A column with few values lies inside the strip, and leaves each side of it clear.
+            clear = [run for run in start + runs_of(depths == 0) if np.ptp(run) > narrowest]
+            for left, right in clear if clear[1:] else [(start, stop)]:
+                is_ruled = any(left - height < place < right + height for place in drawn)
+                if right - left > narrowest and not is_ruled:
+                    depths = cover[:, left:right].sum(axis=0)
+                    middle = left + np.median(np.flatnonzero(depths == depths.min()))
+                    columns.append(guide.shifted(origin + middle))
         return replace(self, columns=sorted(columns, key=lambda border: border.curve.position))
 
     def _to_borders(self, marks: Components) -> list[Floats]:
