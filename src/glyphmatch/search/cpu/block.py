@@ -50,7 +50,9 @@ def search_block(
     bounds = {
         name: sketcher.bound(stored, queries) for name, (sketcher, stored) in sketches.items()
     }
-    if references.operation == SQUARES and HAS_NARROW_PRODUCTS and len(rows.panels):
+    can_round = references.operation == SQUARES and HAS_NARROW_PRODUCTS
+    # No bound serves the first chunk, which sets the limits.
+    if can_round and len(rows.panels) and len(chunks) > 1:
         bounds["rounded"] = rounded_bound(references.rows, queries, references.width)
     no_bound = Bound(references.rows, rows, 0.0, np.zeros(0))
     filters = [bounds.get(name, no_bound) for name in ("coarse", "fine", "rounded")]

@@ -123,14 +123,16 @@ def _mark_singly(
     work: Workspace,
 ) -> None:
     """For queries too few to fill a panel."""
+    rows, distances, marks = work.rows, work.distances, work.row_marks
     for at in range(count):
-        bits = 0
-        for lane in range(len(queries.data)):
-            row, ahead = work.rows[at], work.rows[min(at + _PREFETCH_AHEAD, count - 1)]
-            apart = distance(operation, references, row, queries, lane, (ahead, lane))
-            work.distances[uint64(at * PANEL + lane)] = apart
-            bits |= (apart < limits[lane]) << lane
-        work.row_marks[at] = bits
+        marks[at] = 0
+    for lane in range(len(queries.data)):
+        limit = limits[lane]
+        for at in range(count):
+            apart = distance(operation, references, rows[at], queries, lane, ())
+            if apart < limit:
+                distances[uint64(at * PANEL + lane)] = apart
+                marks[at] |= 1 << lane
 
 
 @lean_kernel

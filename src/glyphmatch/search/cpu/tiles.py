@@ -210,7 +210,10 @@ def _emit_distance(
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
     starts = references.row(row, word_type), queries.row(query, word_type)
-    fetched = references.row(upcoming[0], word_type), queries.row(upcoming[1], word_type)
+    fetched = [
+        rows.row(number, word_type)
+        for rows, number in zip((references, queries), upcoming, strict=False)
+    ]
     # Bytes are padded to whole cache lines.
     step = vector.count if operation > 0 else 64 // word_bytes(operation)
     total = cgutils.alloca_once_value(builder, vector(None))
@@ -256,15 +259,14 @@ def distance(
 ) -> Any:
     """The distance between one reference and one query.
 
-    Meanwhile, the `upcoming` pair of a reference and a query is brought into the cache.
+    Meanwhile, the `upcoming` pair of a reference and a query, if any, is brought into the cache.
     """
 
     def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
         operands = _operands(context, builder, signature, arguments)
         return _emit_distance(builder, *operands, cgutils.unpack_tuple(builder, arguments[5]))
 
-    number, pair = types.int64, types.UniTuple(types.int64, 2)
-    return number(operation, references, number, queries, number, pair), generate
+    return types.int64(operation, references, types.int64, queries, types.int64, upcoming), generate
 
 
 def _data(context: Any, builder: Builder, signature: Any, arguments: Any, at: int) -> Value:
