@@ -104,6 +104,14 @@ def test_an_unruled_column_with_one_value_stays_apart(tables, clear_digits):
     assert tables(table_sheet(rows, Ruling(down=False), digits=clear_digits).photo()) == [rows]
 
 
+def test_broken_rules_on_curved_paper_make_one_table(tables, clear_digits):
+    rows = random_rows(4, 6, empty=0)
+    sheet = table_sheet(rows, Ruling(down=False), digits=clear_digits)
+    sheet.ink[:, 462:468] = 0
+    sheet.bend(15)
+    assert np.shape(tables(sheet.photo())) == (1, 4, 6)
+
+
 def test_an_unruled_list_is_one_column(tables, clear_digits):
     rows = [["25"], ["470"], ["38"]]
     sheet = table_sheet(rows, Ruling(across=False, down=False), digits=clear_digits)

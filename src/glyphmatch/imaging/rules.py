@@ -320,7 +320,9 @@ def _continued(
 
     def sequel(rule: Rule) -> int | None:
         gaps = np.maximum(starts - rule.stop, rule.start - stops)
-        offsets = np.maximum(abs(rule.at(starts) - firsts), abs(rule.at(stops) - lasts))
+        # On curved paper a long run leaves the rule's line, though it starts on it.
+        near, far = np.sort([abs(rule.at(starts) - firsts), abs(rule.at(stops) - lasts)], axis=0)
+        offsets = np.maximum(near, far - 0.06 * (stops - starts) * (near < 2))
         fits = is_free & (gaps > -3 * _STEP) & (gaps < max(ink.shape) / 8)
         fits &= (offsets < 3 + 0.02 * (stops - starts + gaps)) & (thicknesses < 2 * rule.thickness)
         for number in np.flatnonzero(fits)[np.argsort(gaps[fits])].tolist():
