@@ -121,7 +121,7 @@ def test_fields_are_batched_and_keep_their_order_on_several_threads(run, numbers
     with torch_threads(3):
         status, out, _ = run("cells", "--field", "--format", "csv")
     rows = list(csv.DictReader(out.splitlines()))
-    assert (status, sorted(stub_reader)) == (0, [22, 64, 64])
+    assert (status, sorted(stub_reader)) == (0, [22, 32, 32, 32, 32])
     assert [Path(row["file"]).stem for row in rows] == numbers
     assert all(int(row["text"]) == np.asarray(Image.open(row["file"])).sum() for row in rows)
 
@@ -154,9 +154,9 @@ def test_ctrl_c_leaves_whole_files(run, numbers, stub_reader, monkeypatch, reque
     monkeypatch.setattr(Reader, "read_pages", interrupted)
     with torch_threads(1):
         status, _, err = run("numbers.tif", "--field", "-o", "o.json", "--report", "r.html")
-    assert (status, len(json.loads(Path("o.json").read_text()))) == (130, 65)
-    assert "first 65 pages" in err
-    assert Path("r.html").read_text().count('"crop"') == 65
+    assert (status, len(json.loads(Path("o.json").read_text()))) == (130, 33)
+    assert "first 33 pages" in err
+    assert Path("r.html").read_text().count('"crop"') == 33
 
 
 def test_a_typed_field_goes_to_a_workbook(run, numbers):
