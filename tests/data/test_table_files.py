@@ -147,6 +147,13 @@ def test_one_row(table, rows):
     assert_read(table(rows), DIGITS[:1], IMAGES[:1])
 
 
+def test_last_labels_beside_a_constant_corner_whose_neighbour_has_ink(table):
+    images = IMAGES.copy()
+    images[::4, 0, 1] = 200
+    rows = np.column_stack([images.reshape(len(images), -1), DIGITS])
+    assert_read(table(rows.tolist()), images=images)
+
+
 def test_header_gives_a_shape_that_is_not_square(table):
     rows = [row[:121] for row in [["label", *GRID], *ROWS]]
     assert_read(table(rows), images=IMAGES[:, :10])

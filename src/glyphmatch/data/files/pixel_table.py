@@ -190,6 +190,8 @@ def _labels_seem_last(
     if label > columns.pixels[0] or len(first) < len(labels) or (last % 1).any():
         return False
     first_step, last_step = abs(first - pixels[:, 0]), abs(last - pixels[:, -2])
+    if np.ptp(first) == np.median(first_step) == 0 < np.median(last_step):
+        return True  # The corner is always blank, and its neighbour mostly.
     return bool(
         2 * first_step.mean() < last_step.mean() and np.median(first_step) <= np.median(last_step)
     )
