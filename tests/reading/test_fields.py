@@ -168,6 +168,14 @@ def test_a_corrected_image_reads_as_corrected_and_others_as_before(field, text):
     assert value(field("7915"), model).text == "7915"
 
 
+def test_torchs_default_type_does_not_matter(field, request):
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
+    torch.set_default_dtype(torch.float64)
+    model = ReaderModel.default()
+    assert model.learn([field("042")], ["648"]) == []
+    assert value(field("7915"), model).text == "7915"
+
+
 def test_the_latest_correction_of_an_image_wins(field):
     model, image = ReaderModel.default(), field("56")
     for text in ("58", "50"):

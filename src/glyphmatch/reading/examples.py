@@ -105,7 +105,7 @@ class Examples:
             return probabilities
         index, numbers = self._corrections
         squares, found = (part.cpu() for part in index.search(rows, min(_NEIGHBOURS, len(index))))
-        distances = squares / _ROW_LENGTH**2
+        distances = squares.float() / _ROW_LENGTH**2
         classes = self._classes[numbers[found]]
         weights = (-distances / _NEAR).exp()
         votes = torch.zeros_like(probabilities).scatter_add_(1, classes.abs(), weights)

@@ -63,7 +63,7 @@ class FrameNetwork(nn.Module):
             _Layer(features, features, (1, 3)),
         )
         self.head = nn.Linear(features, outputs)
-        self.to(memory_format=torch.channels_last)
+        self.float().to(memory_format=torch.channels_last)
 
     def forward(self, lines: Sequence[NDArray[np.float32]]) -> tuple[Tensor, Tensor]:
         """The features and the outputs of every frame of the lines, one line after another.
