@@ -109,7 +109,10 @@ def _gaps(ink: NDArray[np.float32], counts: list[int]) -> NDArray[np.int64]:
     is_blank = ink.max(axis=0).max(axis=1) == 0
     starts, steps = np.cumsum(counts[:-1], dtype=int)[:, None], np.arange(_IMAGE_REACH)
     before, after = (is_blank.take(at, mode="clip") for at in (starts - 1 - steps, starts + steps))
-    return _IMAGE_REACH - np.append(0, (before & after).cumprod(axis=1).sum(axis=1))
+    gaps: NDArray[np.int64] = _IMAGE_REACH - np.append(
+        0, (before & after).cumprod(axis=1).sum(axis=1)
+    )
+    return gaps
 
 
 def _padded(frames: NDArray[np.int64]) -> int:
