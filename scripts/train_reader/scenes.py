@@ -92,7 +92,8 @@ class Generator:
                 bands.append(_band(canvas.draw(second, before, shift), canvas.middle + shift, size))
         elif rng.random() < crowding:
             self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
-        grey = self._photograph(canvas, is_lone=len(kinds) == 1 and kinds != [ILLEGIBLE])
+        is_lone = len(kinds) == 1 and kinds != [ILLEGIBLE]
+        grey = self._photograph(canvas, is_lone, is_print=kinds == [PRINTED])
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
@@ -252,7 +253,7 @@ class Generator:
             ink = cv2.resize(ink, canvas.ink.shape[::-1], interpolation=cv2.INTER_CUBIC)
         return np.clip(255 - 255 * ink, 0, 255).astype(np.uint8)
 
-    def _photograph(self, canvas: "_Canvas", is_lone: bool) -> NDArray[np.uint8]:
+    def _photograph(self, canvas: "_Canvas", is_lone: bool, is_print: bool) -> NDArray[np.uint8]:
         rng, size = self.rng, canvas.size
         ink, shape = canvas.ink, canvas.ink.shape
 
@@ -282,11 +283,14 @@ class Generator:
             marks[y : y + rng.choice((1, 1, 2)), x : x + rng.choice((1, 1, 2))] += rng.uniform(
                 0.05, 0.4
             )
-        is_poor = rng.random() < (0.55 if is_lone else 0.4 if canvas.pen > size / 45 else 0.15)
+        is_poor = rng.random() < (0.6 if is_lone else 0.4 if canvas.pen > size / 45 else 0.15)
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
-        if is_poor and rng.random() < (0.5 if is_lone else 0.04):  # Out of focus.
-            blur *= rng.uniform(1.2, 2.6 if is_lone else 1.7)
         shake = exp(rng.gauss(0, 0.25 if is_lone else 0.1))
+        if is_poor and rng.random() < (0.85 if is_print else 0.35 if is_lone else 0.04):
+            # A lens that is out of focus spreads a point over a disc, which can fill in loops
+            # and hollow out strokes.
+            radius = size * rng.uniform(0.1, 0.25 if is_print else 0.17 if is_lone else 0.13)
+            marks = cv2.filter2D(marks, -1, _ellipse(radius * shake, radius / shake))
         marks = cv2.GaussianBlur(marks, (0, 0), blur * shake, sigmaY=blur / shake)
         if rng.random() < 0.3:  # Ink that soaks in, or a camera that crushes the shadows.
             marks = np.tanh(marks * (rng.uniform(1, 2.2) / max(marks.max(), 0.4))) * marks.max()
@@ -420,6 +424,13 @@ def _stamp(image, points, x0, middle, slope, size, radius, shade):
                 cover = min(reach - np.sqrt((column + 0.5 - x) ** 2 + (row + 0.5 - y) ** 2), 1)
                 image[row, column] = max(image[row, column], cover * pressure * shade)
     return left, top, right, bottom
+
+
+def _ellipse(across: float, down: float) -> NDArray[np.float32]:
+    reach = int(max(across, down)) + 1
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    cover = ((1 - np.hypot(x / across, y / down)) * min(across, down) + 0.5).clip(0, 1)
+    return (cover / cover.sum()).astype(np.float32)
 
 
 def _guilloche(shape, size: float, rng: Random, swell) -> NDArray[np.float32]:
