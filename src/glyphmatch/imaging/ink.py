@@ -22,17 +22,17 @@ class Contrast:
     """The picture without its ink."""
 
 
-def survey_strokes(grey: Grey) -> tuple[bool, int]:
-    """Whether the ink is darker than its ground, and a width that most strokes stay within.
+def stroke_width(grey: Grey) -> int:
+    """A width that most dark strokes stay within.
 
-    A median wider than a stroke wipes it out but keeps the edge of a shadow or a desk, so the
-    sign of what it removes from the sharpest edges tells ink from both.
+    A median wider than a stroke wipes it out but keeps the edge of a shadow or a desk, so what
+    it removes from the sharpest edges is ink.
     """
     slopes = cv2.magnitude(*(cv2.Sobel(grey, cv2.CV_32F, *order) for order in ((1, 0), (0, 1))))
     edges = np.flatnonzero(slopes > slopes.max() / 8)
     edges = edges[:: 1 + len(edges) // _EDGE_SAMPLES]
     if len(edges) == 0:
-        return True, 4
+        return 4
     weights, levels = slopes.take(edges), grey.take(edges).astype(np.float32)
     ys, xs = (axis[None].astype(np.float32) + _MARGIN for axis in np.divmod(edges, grey.shape[1]))
     # A margin like the border gives a tightly cropped character its paper back.
@@ -49,11 +49,8 @@ def survey_strokes(grey: Grey) -> tuple[bool, int]:
         removed = np.sign(ground - levels) * (np.abs(ground - levels) - 2.0 * unevenness).clip(0)
         evidence.append(float(np.average(removed, weights=weights)))
         coarse = coarse[::2, ::2]
-    # Thin things count for more, and faint evidence of light ink is not believed.
     steps = 2.0 ** np.arange(len(evidence))
-    doubt = 0.05 * float(np.ptp(levels)) / max(min(grey.shape) / 8, 4) ** 1.25
-    is_dark = bool(evidence @ steps**-1.25 >= -doubt)
-    return is_dark, 3 << int(np.argmax((1 if is_dark else -1) * steps**-0.6 * evidence))
+    return 3 << int(np.argmax(steps**-0.6 * evidence))  # Thin things count for more.
 
 
 def measure_contrast(grey: Grey, reach: int) -> Contrast:

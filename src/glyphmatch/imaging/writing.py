@@ -16,8 +16,9 @@ from glyphmatch.imaging.components import (
 )
 from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.decode import Grey
-from glyphmatch.imaging.ink import Contrast, measure_contrast, survey_strokes
+from glyphmatch.imaging.ink import Contrast, measure_contrast, stroke_width
 from glyphmatch.imaging.not_writing import clutter_and_faint, comb_teeth, rings, strikes_out
+from glyphmatch.imaging.polarity import dark_on_light
 from glyphmatch.imaging.rules import Rule, crossings, erase_rules, estimate_skew, find_rules
 
 # In pixels. A large picture is looked at again, more closely, if its characters are too small.
@@ -75,10 +76,9 @@ class Writing:
         if min(size) < _NARROWEST_PICTURE:
             grey = np.zeros((_NARROWEST_PICTURE, _NARROWEST_PICTURE), np.uint8)
         working, scale = _resized(grey, area)
+        working = dark_on_light(working) if may_be_light else working
         small, survey_scale = _resized(working, _SURVEY_AREA)
-        is_dark, widest = survey_strokes(small)
-        stroke = int(widest / survey_scale)
-        working = ~working if may_be_light and not is_dark else working
+        stroke = int(stroke_width(small) / survey_scale)
         working = cv2.GaussianBlur(working, (3, 3), 0.6)
         contrast = measure_contrast(working, max(3 * stroke, max(working.shape) // 60))
         level = [contrast.ink, contrast.grain, contrast.paper]
