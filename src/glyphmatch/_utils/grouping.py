@@ -13,7 +13,7 @@ def runs_of(flags: Any) -> NDArray[np.intp]:
     """The start and stop of each run of true flags."""
     padded = np.zeros(len(flags) + 2, bool)
     padded[1:-1] = flags
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def batches(

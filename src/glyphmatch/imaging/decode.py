@@ -64,13 +64,17 @@ class Pages:
         return self._source.page_count
 
     def __getitem__(self, index: int) -> Grey:
-        return to_grey(self.picture(index), self._name)
+        return to_grey(self._borrowed(index), self._name)
 
     def __iter__(self) -> Iterator[Grey]:
         return (self[index] for index in range(len(self)))
 
     def picture(self, index: int) -> Image.Image:
-        """A page upright and in its own colours, which lasts until the next is asked for."""
+        """A page upright and in its own colours."""
+        return self._borrowed(index).copy()
+
+    def _borrowed(self, index: int) -> Image.Image:
+        """It lasts until the next is asked for, or the file is closed."""
         index = range(len(self))[index]
         with _explained(f"{self._name}, page {index + 1}," if len(self) > 1 else self._name):
             return self._source.picture(index)

@@ -240,7 +240,7 @@ def _traced(
     def sections(at: Indices, xs: Indices, reach: int) -> NDArray[np.int32]:
         """The ink within reach of the centre line, with a new first axis for the rows."""
         rows = np.add.outer(np.arange(-reach, reach + 1), across[at].astype(np.intp))
-        return ink.take(rows.clip(0, len(ink) - 1) * ink.shape[1] + xs).astype(np.int32)
+        return np.asarray(ink.take(rows.clip(0, len(ink) - 1) * ink.shape[1] + xs), np.int32)
 
     def samples(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
         """(runs, samples): the step and the x of places spread evenly along each run."""

@@ -21,7 +21,8 @@ _LARGEST_WEIGHT = 64
 def fused(network: FrameNetwork, quantised: bool) -> FrameNetwork:
     """A copy in floats or, twice as fast, in bytes. Other devices get the network itself."""
     is_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if not (network.head.weight.is_cpu and is_x86 and torch.backends.mkldnn.is_available()):
+    has_onednn = torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    if not (network.head.weight.is_cpu and is_x86 and has_onednn):
         return network
     result = copy.deepcopy(network)
     first, last = result.image[0], result.line[-1]

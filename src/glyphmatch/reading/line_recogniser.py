@@ -142,7 +142,7 @@ class LineRecogniser:
 
 def _squares(region: Region) -> float:
     height, width = region.image.shape
-    return 1 + width / height
+    return 1 + float(width / height)
 
 
 def _peaks(value: Decoded) -> list[int]:

@@ -175,4 +175,4 @@ def _strongest_runs(profiles: Darkness) -> NDArray[np.intp]:
     runs = runs_of(high.ravel())
     owners = runs[:, 0] // length
     order = np.lexsort((-np.add.reduceat(high.ravel(), runs[:, 0]), owners))
-    return runs[order[owners.searchsorted(np.arange(len(profiles)))]].T % length
+    return np.asarray(runs[order[owners.searchsorted(np.arange(len(profiles)))]].T % length)

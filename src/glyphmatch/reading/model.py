@@ -41,7 +41,8 @@ _WIDEST_GAP = 18
 """Frames from one character of a word to the next."""
 _STRIP_PIXELS, _GPU_BATCH_RATIO, _MOST_THREADS = 4000, 8, 8
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +159,7 @@ class ReaderModel:
         if not greys:
             return []
         # Whole bytes, so that a stored line gives again the very rows that it was stored with.
-        images = [
+        images: list[Grey] = [
             cv2.convertScaleAbs(crop.image(grey), alpha=255)
             for grey, crop in zip(greys, crops, strict=True)
         ]
@@ -168,10 +169,12 @@ class ReaderModel:
             voted = self.examples.voted(voted, rows)
         probabilities, illegible = voted.numpy(), found.illegible.sigmoid().numpy()
         _clear_bare_paper(images, probabilities, illegible)
-        arrays = probabilities, rows, found.boxes.numpy(), found.printed.numpy(), illegible
+        boxes, printed = found.boxes.numpy(), found.printed.numpy()
+        arrays: list[NDArray[Any]] = [probabilities, rows, boxes, printed, illegible]
         views = []
         for crop, image, part in zip(crops, images, _frames_of(images), strict=True):
-            view = Frames(crop, image, 0, *(array[part] for array in arrays))
+            own: list[Any] = [array[part] for array in arrays]
+            view = Frames(crop, image, 0, *own)
             stored = self.examples.correction_of(image) if voting else None
             views.append(_corrected(view, stored.classes.clip(min=0)) if stored else view)
         return views
