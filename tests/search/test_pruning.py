@@ -74,7 +74,9 @@ def test_references_that_no_sketch_suits(metric, kind):
         "extremes": np.repeat(rows[:, :1] // 128 * 255, 190, axis=1),
         "one column": rows * (np.arange(190) == 5).astype(np.uint8),
     }[kind]
-    assert_exact(sketched_index(references, metric), references, rows[:40], 4)
+    index = sketched_index(references, metric)
+    for count in (40, 1):
+        assert_exact(index, references, rows[:count], 4)
 
 
 @pytest.mark.parametrize("metric", METRICS)

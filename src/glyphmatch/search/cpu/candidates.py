@@ -21,6 +21,7 @@ from glyphmatch.search.cpu.tiles import (
     mark,
     mark_sketch_tile,
     set_bits,
+    sketch_distance,
     tile,
 )
 
@@ -86,7 +87,7 @@ def mark_sketches(
     """Mark the pairs whose sketches are nearer than their limits."""
     rows, limits, marks = work.rows, work.sketch_limits, work.marks
     if operation != ROUNDED_SQUARES and not len(queries.panels):
-        _mark_singly(operation, references, count, queries, limits, work)
+        _mark_singly(operation, references, count, queries, True, work)
         return
     for at in range(0, count, height):
         mark_sketch_tile(operation, references, at, queries, base // PANEL, rows, limits, marks)
@@ -104,7 +105,7 @@ def mark_distances(
 ) -> None:
     """Compute all pairs' distances, and mark those below their limits."""
     if not len(queries.panels):
-        _mark_singly(operation, references, count, queries, work.limits, work)
+        _mark_singly(operation, references, count, queries, False, work)
         return
     for at in range(0, count, height):
         out = work.distances[uint64(at * PANEL) :]
@@ -119,7 +120,7 @@ def _mark_singly(
     references: Rows,
     count: int,
     queries: Rows,
-    limits: NDArray[np.int32],
+    of_sketches: bool,
     work: Workspace,
 ) -> None:
     """For queries too few to fill a panel."""
@@ -127,9 +128,12 @@ def _mark_singly(
     for at in range(count):
         marks[at] = 0
     for lane in range(len(queries.data)):
-        limit = limits[lane]
+        limit = work.sketch_limits[lane] if of_sketches else work.limits[lane]
         for at in range(count):
-            apart = distance(operation, references, rows[at], queries, lane, ())
+            if of_sketches:
+                apart = sketch_distance(operation, references, rows[at], queries, lane)
+            else:
+                apart = distance(operation, references, rows[at], queries, lane, ())
             if apart < limit:
                 distances[uint64(at * PANEL + lane)] = apart
                 marks[at] |= 1 << lane

@@ -4,13 +4,21 @@ import numpy as np
 from numpy import uint64
 from numpy.typing import NDArray
 
-from glyphmatch._utils.jit import kernel
+from glyphmatch._utils.jit import kernel, lean_kernel
 from glyphmatch.search.cpu.layout import QUERY_SHIFT, REFERENCE_SHIFT, Bytes, Rows, square_terms
-from glyphmatch.search.cpu.tiles import PANEL, SQUARES, tile, tile_height
-from glyphmatch.search.cpu.vectors import QUERY_OFFSET
+from glyphmatch.search.cpu.tiles import (
+    LARGEST_SMALL_PAIR,
+    PANEL,
+    SMALL_SQUARES,
+    SQUARES,
+    tile,
+    tile_height,
+)
+from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS, QUERY_OFFSET
 
 _HEIGHT = tile_height(SQUARES)
 _OFFSETS = np.uint32(QUERY_OFFSET * 0x01010101)
+_IF_SMALL = SMALL_SQUARES if HAS_NARROW_PRODUCTS else SQUARES
 
 
 @kernel
@@ -31,10 +39,10 @@ def lower_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np
     count, width = len(chosen), rows.shape[1]
     lanes, words = count + -count % PANEL, (width + 3) // 4
     data = np.zeros((count + -count % _HEIGHT, 4 * words), np.uint8)
+    is_small = np.ones(len(data), np.bool_)
     for row in range(count):
-        source, target = rows[chosen[row]], data[row]
-        for column in range(width):
-            target[column] = source[column]
+        source = np.ascontiguousarray(rows[chosen[row]])
+        is_small[row] = _pair_up(source, data[row]) <= LARGEST_SMALL_PAIR
     terms, query_terms = np.zeros(lanes, np.int32), np.zeros(lanes, np.int32)
     square_terms(data, REFERENCE_SHIFT, terms)
     square_terms(data, QUERY_SHIFT, query_terms)
@@ -42,7 +50,7 @@ def lower_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np
     out, found = np.empty((lanes, lanes), np.int32), np.empty(_HEIGHT * PANEL, np.int32)
     panel = np.zeros((1, 4 * words * PANEL), np.uint8)
     data_words, panel_words = data.view(np.uint32), panel.view(np.uint32)[0]
-    references, numbers = Rows(data, terms, panel, words), np.arange(len(data))
+    references, numbers = Rows(data, terms, panel, words), np.empty(len(data), np.int64)
     for base in range(0, count, PANEL):
         for lane in range(min(PANEL, count - base)):
             for word in range(words):
@@ -50,9 +58,29 @@ def lower_squared_distances(rows: Bytes, chosen: NDArray[np.intp]) -> NDArray[np
                     data_words[uint64(base + lane), uint64(word)] ^ _OFFSETS
                 )
         queries = Rows(data, query_terms[base:], panel, words)
+        small, large = base, len(data)
+        for row in range(base, len(data)):  # Small rows go first, to fill whole tiles.
+            numbers[small] = numbers[large - 1] = row
+            small, large = small + is_small[row], large - (not is_small[row])
         for first in range(base, count, _HEIGHT):
-            tile(SQUARES, references, first, queries, 0, numbers, found)
+            if first + _HEIGHT <= small:
+                tile(_IF_SMALL, references, first, queries, 0, numbers, found)
+            else:
+                tile(SQUARES, references, first, queries, 0, numbers, found)
             for row in range(_HEIGHT):
+                target = out[uint64(numbers[first + row])]
                 for lane in range(PANEL):
-                    out[uint64(first + row), uint64(base + lane)] = found[row * PANEL + lane]
+                    target[uint64(base + lane)] = found[row * PANEL + lane]
     return out
+
+
+@lean_kernel
+def _pair_up(row: Bytes, out: Bytes) -> int:
+    """Interleave its halves, as far columns are seldom both large. Returns a pair's largest sum."""
+    half, largest = len(row) // 2, np.int16(0)
+    for at in range(half):
+        out[2 * at], out[2 * at + 1] = left, right = row[at], row[uint64(half + at)]
+        largest = max(largest, np.int16(left + right))
+    if len(row) % 2:
+        out[len(row) - 1] = row[-1]
+    return int(largest)

@@ -28,7 +28,7 @@ _SAMPLE_ROWS = 2048
 _RANGE_ROWS = 256
 _HEIGHT = tile_height(SQUARES)
 # The levels span this many standard deviations of a typical entry.
-_SPREADS_SPANNED = 7
+_SPREADS_SPANNED = 5.5
 # Narrow sums wrap at this many times the mean squared distance between sketches, or more.
 _WRAPPING_HEADROOM = 3
 

@@ -20,6 +20,8 @@ from glyphmatch.search.cpu.vectors import I1, I8, I16, I32, I64, VECTOR_BYTES, B
 SQUARES, DIFFERENCES = -2, -1
 # SQUARES from queries rounded to multiples of ROUNDING, for tiles where products are narrow.
 ROUNDED_SQUARES, ROUNDING = -3, 4
+# SQUARES where no pair of a reference's bytes sums to more than this, so narrow products are exact.
+SMALL_SQUARES, LARGEST_SMALL_PAIR = -4, 256
 
 # A panel is this many queries, interleaved word by word so that each has a vector lane.
 PANEL = VECTOR_BYTES // 2
@@ -107,12 +109,13 @@ def _accumulate(
     if operation == SQUARES:
         add = vectors.add_narrow_products if is_narrow else vectors.add_products
         sums = add(builder, sums, reference[0], query[0])
-    elif operation == ROUNDED_SQUARES:
+    elif operation in (ROUNDED_SQUARES, SMALL_SQUARES):
         # Four products of a byte with six bits fit a 16-bit lane.
         narrow = vectors.vector_of(I16)(None)
         for left, right in zip(reference, query, strict=True):
             narrow = vectors.add_narrow_products(builder, narrow, left, right)
-        sums = builder.add(sums, vectors.widen(builder, narrow, ROUNDING))
+        factor = ROUNDING if operation == ROUNDED_SQUARES else 1
+        sums = builder.add(sums, vectors.widen(builder, narrow, factor))
     elif operation == DIFFERENCES:
         sums = vectors.add_differences(builder, sums, reference[0], query[0])
     else:
@@ -175,7 +178,7 @@ def _emit_tile(
 
     distance_vector = ir.VectorType(I32, PANEL)
     sums = [finished(row) for row in totals]
-    if operation not in (SQUARES, ROUNDED_SQUARES):
+    if operation not in (SQUARES, ROUNDED_SQUARES, SMALL_SQUARES):
         return sums
     query_terms = _load(
         builder, queries.term(builder.mul(panel, I64(PANEL))), I64(0), distance_vector
@@ -206,9 +209,12 @@ def _emit_distance(
     queries: _RowReader,
     query: Value,
     upcoming: list[Value],
+    of_sketches: bool = False,
 ) -> Value:
     word_type = _word_type(operation)
     vector = vectors.vector_of(word_type)
+    is_narrow = of_sketches and _narrowest_sum(operation) == I16
+    running = vectors.vector_of(I16) if is_narrow else vector
     starts = references.row(row, word_type), queries.row(query, word_type)
     fetched = [
         rows.row(number, word_type)
@@ -216,7 +222,7 @@ def _emit_distance(
     ]
     # Bytes are padded to whole cache lines.
     step = vector.count if operation > 0 else 64 // word_bytes(operation)
-    total = cgutils.alloca_once_value(builder, vector(None))
+    total = cgutils.alloca_once_value(builder, running(None))
     with cgutils.for_range_slice(builder, I64(0), references.words, I64(step)) as (word, _):
         offsets = _plane_offsets(builder, operation, references.words, word)
         for start, offset in product(fetched, offsets):
@@ -231,11 +237,14 @@ def _emit_distance(
                 inside = builder.icmp_signed("<", lanes, vectors.broadcast(builder, left, step))
                 sides[0] = [builder.select(inside, *planes) for planes in zip(*sides, strict=True)]
             _accumulate(builder, operation, total, *sides)
+    sums = vectors.widen(builder, builder.load(total)) if is_narrow else builder.load(total)
     name = f"llvm.vector.reduce.add.{vectors.name_of(vector)}"
-    distance = vectors.call(builder, name, word_type, builder.load(total))
+    distance = vectors.call(builder, name, word_type, sums)
     if operation == SQUARES:
         terms = builder.load(references.term(row)), builder.load(queries.term(query))
         distance = _squared_distance(builder, distance, *terms)
+    if is_narrow:
+        distance = builder.and_(distance, I32(NARROW_RANGE - 1))
     return builder.zext(distance, I64)
 
 
@@ -267,6 +276,19 @@ def distance(
         return _emit_distance(builder, *operands, cgutils.unpack_tuple(builder, arguments[5]))
 
     return types.int64(operation, references, types.int64, queries, types.int64, upcoming), generate
+
+
+@_intrinsic
+def sketch_distance(
+    typing: Any, operation: Any, references: Any, row: Any, queries: Any, query: Any
+) -> Any:
+    """Like `distance`, for sketches, where it may come out lower."""
+
+    def generate(context: Any, builder: Builder, signature: Any, arguments: Any) -> Value:
+        operands = _operands(context, builder, signature, arguments)
+        return _emit_distance(builder, *operands, [], of_sketches=True)
+
+    return types.int64(operation, references, types.int64, queries, types.int64), generate
 
 
 def _data(context: Any, builder: Builder, signature: Any, arguments: Any, at: int) -> Value:
