@@ -59,13 +59,15 @@ def test_ridge_weights_and_disagreement_are_those_of_kernel_ridge(device):
     assert np.isclose(disagreement.item(), np.abs(1 - np.array(own_votes)).mean())
 
 
-@pytest.mark.parametrize("count", [21, 256])
+@pytest.mark.parametrize("count", [21, 33, 239, 256])
 def test_conjugate_gradients_give_the_same_weights(count):
     images = np.concatenate([symbols(each=80)[0], noise(5), scribbles(20, 3), BLANK.repeat(9, 0)])
     rows = Gradients()(torch.tensor(images))
     found = Index(rows[3:]).search(rows[[0, 1, 2, 241, 250, -1]], count)
     expected = ridge_weights(rows[3:], *found)
     assert torch.allclose(ridge_weights_on_cpu(rows[3:], *found), expected, rtol=0, atol=1e-4)
+    in_numba = ridge_weights_and_disagreement(rows[3:], *found, found[1] % 3, in_numba=True)
+    assert torch.allclose(in_numba[0], expected)
 
 
 def test_any_number_of_copies_is_searched_past(device):
@@ -226,6 +228,14 @@ def test_calibration_is_renewed_only_when_the_examples_have_doubled(mixed, tmp_p
     assert model.calibration_ == first
     model.partial_fit(images[399:], labels[399:])
     assert first != model.calibration_ == AccurateClassifier().fit(*mixed).calibration_
+
+
+def test_outlines_measured_before_more_examples_came_change_no_answer(tmp_path):
+    model, marks = AccurateClassifier().fit(*symbols()), doodles(30, "spirals")
+    model.decide(marks)
+    save(model.partial_fit(marks[:3], ["@"] * 3), tmp_path / "model")
+    expected = load(tmp_path / "model").decide(marks).strangeness
+    assert torch.equal(model.decide(marks).strangeness, expected)
 
 
 @pytest.mark.parametrize(("fitted", "asked"), [(16, 16), (28, 16), (16, 100)])

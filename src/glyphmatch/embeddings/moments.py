@@ -91,7 +91,7 @@ def _moments(ink: Tensor) -> tuple[Tensor, ...]:
     """The centre (x, y), the variances across and down, and the covariance; each (n, 1)."""
     ys, xs = (torch.arange(size, device=ink.device).double() + 0.5 for size in ink.shape[1:])
     powers = torch.arange(3, device=ink.device)
-    sums = ys ** powers[:, None] @ (ink.double() @ xs[:, None] ** powers)
+    sums = ys ** powers[:, None] @ ink.double() @ xs[:, None] ** powers
     means = (sums / sums[:, :1, :1].clamp(min=1))[..., None]
     x, y = means[:, 0, 1], means[:, 1, 0]
     wide = means[:, 0, 2] - x * x + _VARIANCE_OF_A_PIXEL

@@ -123,6 +123,8 @@ class AccurateClassifier(ExampleClassifier):
         super()._keep(rows, targets, images)
         self._totals = ClassTotals(len(self.classes_), self.index_.width, self.device_)
         self._totals.add(rows, targets)
+        # Each example's outline is measured when it is first needed, and is 0 until then.
+        self._outlines = np.zeros(0, np.uint8)
 
     def _codes_for(self, labels: NDArray[Any]) -> Tensor:
         codes = super()._codes_for(labels)
@@ -170,13 +172,16 @@ class AccurateClassifier(ExampleClassifier):
         self, images: Tensor, queries: Tensor, distances: Tensor, rows: Tensor, search: Search
     ) -> Evidence:
         references, classes = self.index_.references, self._targets_of(rows)
-        weights, disagreement = ridge_weights_and_disagreement(references, distances, rows, classes)
+        in_numba = self.index_.route == "numba"
+        weights, disagreement = ridge_weights_and_disagreement(
+            references, distances, rows, classes, in_numba
+        )
         votes = self._votes(classes, weights)
         wide = min(_WIDE_NEIGHBOURS, len(references) // _EXAMPLES_PER_WIDE_NEIGHBOUR)
         is_close = (best_and_lead(votes)[1] < _CLEAR_LEAD) & (distances[:, 0] > SAME_PICTURE)
         if wide > rows.shape[1] and is_close.any():
             wide_distances, wide_rows = search(queries[is_close], wide)
-            solve = ridge_weights_on_cpu if self.index_.route == "numba" else ridge_weights
+            solve = ridge_weights_on_cpu if in_numba else ridge_weights
             weights = solve(references, wide_distances, wide_rows)
             wide_votes = self._votes(self._targets_of(wide_rows), weights)
             votes[is_close] = votes[is_close].lerp(wide_votes, _WIDE_WEIGHT)
@@ -191,9 +196,16 @@ class AccurateClassifier(ExampleClassifier):
     def _extra_line(self, images: Tensor, rows: Tensor) -> Tensor:
         """Each outline's length over the longest among its nearest examples, and at least 1."""
         measure = OutlineLength()
-        distinct, places = torch.unique(rows[:, :_LINE_NEIGHBOURS], return_inverse=True)
-        longest = measure(self.images_[distinct])[places, 0].amax(dim=1)
-        return (measure(images)[:, 0].double() / longest).clamp_(min=1)
+        own = measure(images)[:, 0].cpu().numpy()
+        nearest, known = rows[:, :_LINE_NEIGHBOURS].cpu().numpy(), self._outlines
+        lengths = np.pad(known, (0, len(self.index_) - len(known)))
+        for examples in nearest.T:
+            # Once one example is as long as the image, the others need no measuring.
+            is_open = (lengths[examples] == 0) & (lengths[nearest].max(axis=1) < own)
+            new = np.unique(examples[is_open])
+            lengths[new] = measure(self.images_[new])[:, 0].cpu().numpy()
+        self._outlines = lengths
+        return torch.from_numpy(own / lengths[nearest].max(axis=1)).clamp_(min=1).to(rows.device)
 
     def _votes(self, classes: Tensor, weights: Tensor) -> Tensor:
         votes = weights.new_zeros(len(classes), len(self.classes_))

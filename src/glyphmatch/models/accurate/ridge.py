@@ -36,17 +36,17 @@ def ridge_weights_on_cpu(references: Tensor, distances: Tensor, rows: Tensor) ->
     from glyphmatch.models.accurate.ridge_cpu import solve_each
 
     weights = _similarity(distances)[:, :, 0].contiguous()
-    stored, chosen, values = references.numpy(), rows.numpy(), weights.numpy()
+    stored, chosen, values = references.numpy(), rows.contiguous().numpy(), weights.numpy()
 
     def solve(block: slice) -> None:
-        solve_each(stored[chosen[block].ravel()], _DECAY, _RIDGE, values[block])
+        solve_each(stored, chosen[block], _DECAY, _RIDGE, values[block])
 
     run_all(solve, blocks(len(rows), max(1, _NEIGHBOURS_PER_BLOCK["cpu"] // rows.shape[1])))
     return weights
 
 
 def ridge_weights_and_disagreement(
-    references: Tensor, distances: Tensor, rows: Tensor, classes: Tensor
+    references: Tensor, distances: Tensor, rows: Tensor, classes: Tensor, in_numba: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Also (n,): how far, on average, the neighbours' votes on each other miss their classes.
 
@@ -65,7 +65,7 @@ def ridge_weights_and_disagreement(
         misses = (inverse * is_alike).sum(dim=2) / inverse.diagonal(dim1=1, dim2=2)
         disagreement[block] = misses.abs().mean(dim=1)
 
-    _solve_blocks(references, rows, solve)
+    _solve_blocks(references, rows, solve, in_numba)
     return weights[:, :, 0], disagreement
 
 
@@ -73,25 +73,33 @@ def _similarity(distances: Tensor) -> Tensor:
     return distances[:, :, None].double().mul_(-_DECAY).exp_()
 
 
-def _solve_blocks(references: Tensor, rows: Tensor, solve: Callable[[slice, Tensor], None]) -> None:
+def _solve_blocks(
+    references: Tensor, rows: Tensor, solve: Callable[[slice, Tensor], None], in_numba: bool = False
+) -> None:
     """Give `solve` blocks of queries, with the Cholesky factor of each one's neighbours' kernel."""
+    within = _distances_within_on_cpu if in_numba else _distances_within
 
     def factorise(block: slice) -> None:
-        # References too many for the GPU's memory lie on the host.
-        chosen = references.index_select(0, rows[block].flatten().to(references.device))
-        kernel = _kernel(chosen.to(rows.device).view(*rows[block].shape, -1))
+        kernel = within(references, rows[block]).mul_(-_DECAY).exp_()
+        kernel.diagonal(dim1=1, dim2=2).add_(_RIDGE)
         solve(block, torch.linalg.cholesky_ex(kernel).L)
 
     step = max(1, _NEIGHBOURS_PER_BLOCK[rows.device.type] // rows.shape[1])
     run_all_on(rows.device, factorise, blocks(len(rows), step))
 
 
-def _kernel(neighbours: Tensor) -> Tensor:
-    values = neighbours.float()
+def _distances_within_on_cpu(references: Tensor, rows: Tensor) -> Tensor:
+    from glyphmatch.models.accurate.ridge_cpu import distances_within
+
+    return torch.from_numpy(distances_within(references.numpy(), rows.contiguous().numpy()))
+
+
+def _distances_within(references: Tensor, rows: Tensor) -> Tensor:
+    # References too many for the GPU's memory lie on the host.
+    chosen = references.index_select(0, rows.flatten().to(references.device))
+    values = chosen.to(rows.device).view(*rows.shape, -1).float()
     # Bytes are exact even in TF32, and these sums stay below 2**24.
     with torch.autocast(values.device.type, enabled=False):
         products = values @ values.mT
     halves = products.diagonal(dim1=1, dim2=2) / 2
-    kernel = products.sub_(halves[:, :, None]).sub_(halves[:, None]).double()
-    kernel.mul_(2 * _DECAY).exp_().diagonal(dim1=1, dim2=2).add_(_RIDGE)
-    return kernel
+    return products.sub_(halves[:, :, None]).sub_(halves[:, None]).double().mul_(-2)
