@@ -15,6 +15,8 @@ from glyphmatch.reading.network import FrameNetwork
 
 _BATCH_PIXELS, _STEPS_PER_CHECKPOINT = 7000, 250
 _WARM_UP, _COOL_DOWN = 100, 0.45
+# Generated lines leave the weights free to drift in ways that only real writing shows.
+_STEPS_AVERAGED = 2000
 
 
 def descend(
@@ -66,7 +68,7 @@ def descend(
             optimiser.param_groups[0]["lr"] = rate
             with nullcontext() if in_bfloat16 else _WithoutBfloat16():
                 optimiser.step()
-        _follow(average, network, max(0.005, 10 / (step + 10)))
+        _follow(average, network, max(1 / _STEPS_AVERAGED, 10 / (step + 10)))
         recent += (loss.item() - recent) * max(0.01, 1 / (step - done + 1))
         progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
         if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == steps:
