@@ -60,7 +60,7 @@ def test_the_class_of_the_same_name_has_the_same_defaults(tmp_path):
         *({"metric": name} for name in ("manhattan", "cityblock", "chebyshev", "l1", "l2")),
         *({"metric": name, "weights": "distance"} for name in ("cosine", "sqeuclidean")),
     ],
-    ids=str,
+    ids=lambda options: str(options).partition(" at 0x")[0],
 )
 def test_answers_are_the_same(options, device):
     ours = KNNClassifier(n_neighbors=4, device=device, **options).fit(TRAIN, Y)
