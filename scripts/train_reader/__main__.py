@@ -50,7 +50,8 @@ def main() -> None:
     if options.start:
         start = load(options.start)
         locator, recogniser = start.locator.train(), start.recogniser.train()
-        recogniser.settle_first_layers()
+        # The first layers find only strokes, and would cost a quarter of the time.
+        recogniser.image[:2].requires_grad_(False)
     locator = descend(
         locator.to(options.device),
         lambda step: generator(step).unframed,

@@ -145,7 +145,7 @@ def test_margins_cover_the_rounding_of_references_added_later(operation):
     rows, errors = rows[errors.argsort()], np.sort(errors)
     assert errors[0] < errors[-1]
     for count in (1, len(rows)):
-        bound = sketcher.bound(sketcher.of_references(rows[:count]), rows)
+        bound = sketcher.bound(sketcher.of_references(rows[:count]), *sketcher.of_queries(rows))
         np.testing.assert_array_equal(bound.margins, errors + errors[count - 1])
 
 

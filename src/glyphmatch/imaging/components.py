@@ -82,8 +82,7 @@ class Components:
         return len(self.label)
 
     def __getitem__(self, chosen: Flags | Indices | list[int]) -> Self:
-        arrays = [getattr(self, name)[chosen] for name in self.__match_args__[1:]]
-        return type(self)(self.label_image, *arrays)
+        return type(self)(self.label_image, *(array[chosen] for array in self._arrays().values()))
 
     def _arrays(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__match_args__[1:]}

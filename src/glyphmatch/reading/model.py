@@ -158,7 +158,7 @@ class ReaderModel:
         """Each crop as the network sees it, and as the stored corrections vote if `voting`."""
         if not greys:
             return []
-        # Whole bytes, so that a stored line gives again the very rows that it was stored with.
+        # Whole bytes, as a line is stored, so that a corrected one is known again.
         images: list[Grey] = [
             cv2.convertScaleAbs(crop.image(grey), alpha=255)
             for grey, crop in zip(greys, crops, strict=True)

@@ -93,10 +93,6 @@ class FrameNetwork(nn.Module):
         features = maps[0, :, 0].T[places]
         return features, self.head(features.float())
 
-    def settle_first_layers(self) -> None:
-        """Leave them out of further training: they find only strokes, and cost a quarter of it."""
-        self.image[:2].requires_grad_(False)
-
     def round_filters(self) -> None:
         """To the 16 bits that a model file keeps, so that saving changes no answer."""
         for weight in self.parameters():

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import regex
 
+from glyphmatch._utils.wording import spelt_out
 from glyphmatch.errors import GlyphmatchError, check_choice
 
 _DAY, _MONTH, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])", r"(\d\d|[12]\d{3})"
@@ -80,8 +81,10 @@ class Syntax:
         listed = self.charset or ""
         if isinstance(listed, str):
             parts = [part.strip() for part in listed.split(",")]
-            is_list = all(len(part) == 1 for part in parts)
-            listed = parts if is_list else _RANGE.sub(_spelt_out, listed)
+            if all(len(part) == 1 for part in parts):
+                listed = parts
+            else:
+                listed = _RANGE.sub(lambda span: spelt_out(span[0]) or span[0], listed)
         return "".join("".join(listed).split())
 
     @cached_property
@@ -136,11 +139,6 @@ class Syntax:
 
 
 FREE = Syntax()
-
-
-def _spelt_out(span: regex.Match[str]) -> str:
-    first, _, last = map(ord, span[0])
-    return "".join(map(chr, range(first, last + 1))) or span[0]
 
 
 def is_usual(word: str) -> bool:

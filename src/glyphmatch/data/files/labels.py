@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from glyphmatch._utils.wording import spelt_out
 from glyphmatch.data.labelled import LabelledImages
 from glyphmatch.data.text_tables import check_utf8
 from glyphmatch.errors import GlyphmatchError
@@ -23,7 +24,7 @@ _MOST_SLIPS = 3
 # 7, as spreadsheets, pandas and numpy.savetxt write it. A name such as 007 is not a number.
 _WHOLE_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})([.,]0+)?|-?[0-9]([.,][0-9]+)?[eE]\+0?[0-9]")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?")
-_CHARACTER_RANGE = re.compile(r"([^\W_])-([^\W_])")
+_CHARACTER_RANGE = re.compile(r"[^\W_]-[^\W_]")
 _FULL_WIDTH_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)}
 
 
@@ -117,10 +118,7 @@ def _class_names(classes: str | Sequence[Any]) -> list[Any]:
     if isinstance(classes, str) and "," in classes:
         classes = classes.split(",")
     elif isinstance(classes, str):
-        classes = _CHARACTER_RANGE.sub(
-            lambda ends: "".join(map(chr, range(ord(ends[1]), ord(ends[2]) + 1))),
-            "".join(classes.split()),
-        )
+        classes = _CHARACTER_RANGE.sub(lambda span: spelt_out(span[0]), "".join(classes.split()))
     names = [str(name).strip() for name in classes]
     if not names or not all(names):
         raise GlyphmatchError("No class name may be empty; give them as in A-Z or cat,dog.")

@@ -14,8 +14,7 @@ from glyphmatch.search.cpu.lower_bounds import Sketcher, rounded_bound
 from glyphmatch.search.cpu.ordering import similar_together
 from glyphmatch.search.cpu.scan import Bound, scanner
 from glyphmatch.search.cpu.shortlist import new_shortlists, stages
-from glyphmatch.search.cpu.tiles import SQUARES
-from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
+from glyphmatch.search.cpu.tiles import has_narrow_sums
 
 _BYTES_COMPARED_BETWEEN_INTERRUPTS = 5 * 10**9
 
@@ -43,16 +42,18 @@ def search_block(
     order, sketches = np.arange(len(queries)), dict(references.sketches)
     if len(queries) < layout.FEWEST_FOR_PANELS:
         sketches.pop("coarse", None)
-    if "coarse" in sketches:
-        similar_together(sketches["coarse"][0].of_queries(queries)[0], order)
+    sketched = {name: sketcher.of_queries(queries) for name, (sketcher, _) in sketches.items()}
+    if "coarse" in sketched:
+        similar_together(sketched["coarse"][0], order)
         queries = queries[order]
+        sketched = {name: (own[order], errors[order]) for name, (own, errors) in sketched.items()}
     rows = layout.query_rows(references.operation, queries, references.width)
     bounds = {
-        name: sketcher.bound(stored, queries) for name, (sketcher, stored) in sketches.items()
+        name: sketcher.bound(stored, *sketched[name])
+        for name, (sketcher, stored) in sketches.items()
     }
-    can_round = references.operation == SQUARES and HAS_NARROW_PRODUCTS
     # No bound serves the first chunk, which sets the limits.
-    if can_round and len(rows.panels) and len(chunks) > 1:
+    if has_narrow_sums(references.operation) and len(rows.panels) and len(chunks) > 1:
         bounds["rounded"] = rounded_bound(references.rows, queries, references.width)
     no_bound = Bound(references.rows, rows, 0.0, np.zeros(0))
     filters = [bounds.get(name, no_bound) for name in ("coarse", "fine", "rounded")]

@@ -13,9 +13,9 @@ from glyphmatch.search.cpu.scan import Bound
 from glyphmatch.search.cpu.tiles import (
     COARSE_SIZE,
     SQUARES,
+    has_narrow_sums,
     sketch_operation,
 )
-from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 from glyphmatch.search.route import padded_width
 
 # Below these, a sketch saves too little.
@@ -77,8 +77,8 @@ class Sketcher:
         sketches = aligned_zeros((len(queries), self._size))
         return sketches, self._method.write(queries, sketches)
 
-    def bound(self, references: Rows, queries: Bytes) -> Bound:
-        sketches, errors = self.of_queries(queries)
+    def bound(self, references: Rows, sketches: Bytes, errors: NDArray[np.float64]) -> Bound:
+        """For queries with these sketches and errors."""
         rows = layout.query_rows(self._operation, sketches, self._method.size)
         return Bound(references, rows, self._method.gain, errors + max(self._reference_errors))
 
@@ -98,7 +98,7 @@ def fit_sketchers(operation: int, references: Bytes, width: int) -> dict[str, Sk
         methods["fine"] = Projection(operation, references, width, size)
     elif width >= _NARROWEST_FOR_FINE:
         methods["fine"] = Folding(operation, references, width)
-    elif operation == SQUARES and HAS_NARROW_PRODUCTS and methods:
+    elif has_narrow_sums(operation) and methods:
         # Hardly shorter than the row, but a sketch's products take half the instructions.
         methods["fine"] = Projection(operation, references, width, min(48, width - width % 4))
     return {name: Sketcher(operation, method) for name, method in methods.items()}

@@ -21,8 +21,15 @@ from glyphmatch._utils.tensors import aligned_zeros
 from glyphmatch._utils.torch_threads import one_thread
 from glyphmatch.search.cpu import layout
 from glyphmatch.search.cpu.layout import NO_PANELS, Bytes, Rows
-from glyphmatch.search.cpu.tiles import NARROW_RANGE, PANEL, SQUARES, tile, tile_height
-from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS, QUERY_OFFSET
+from glyphmatch.search.cpu.tiles import (
+    NARROW_RANGE,
+    PANEL,
+    SQUARES,
+    has_narrow_sums,
+    tile,
+    tile_height,
+)
+from glyphmatch.search.cpu.vectors import QUERY_OFFSET
 
 _SAMPLE_ROWS = 2048
 _RANGE_ROWS = 256
@@ -37,7 +44,7 @@ class Projection:
     @one_thread()
     def __init__(self, operation: int, references: Bytes, width: int, size: int) -> None:
         self.size, self._squared = size, operation == SQUARES
-        is_narrow = operation == SQUARES and HAS_NARROW_PRODUCTS
+        is_narrow = has_narrow_sums(operation)
         self._top = 127 if is_narrow else 255
         spread = (self._top + 1) / _SPREADS_SPANNED
         if is_narrow:

@@ -32,11 +32,11 @@ from glyphmatch.search.cpu.tiles import (
     PANEL,
     ROUNDED_SQUARES,
     SQUARES,
+    has_narrow_sums,
     list_near_any,
     sketch_operation,
     tile_height,
 )
-from glyphmatch.search.cpu.vectors import HAS_NARROW_PRODUCTS
 from glyphmatch.search.keys import NO_KEY, ROW_BITS, ROW_MASK
 
 # A bound that leaves too many is skipped, for twice as many steps each time up to this many.
@@ -62,7 +62,7 @@ def scanner(operation: int) -> Callable[..., None]:
     """The scan, compiled for one operation."""
     sketching = sketch_operation(operation)
     height, sketch_height = tile_height(operation), tile_height(sketching)
-    rounds_queries = operation == SQUARES and HAS_NARROW_PRODUCTS
+    rounds_queries = has_narrow_sums(operation)
     # With more candidates of the bound, whole tiles are cheaper than single distances.
     most_candidates = CHUNK * PANEL // (32 if operation > 0 else 10)
 

@@ -50,6 +50,11 @@ def tile_height(operation: int) -> int:
     return height // 2 if word_bytes(operation) == 8 or operation > 4 else height
 
 
+def has_narrow_sums(operation: int) -> bool:
+    """Whether this CPU sums its products twice as fast in 16-bit lanes."""
+    return operation == SQUARES and vectors.HAS_NARROW_PRODUCTS
+
+
 def sketch_operation(operation: int) -> int:
     """Two-bit codes mostly differ in one bit, so their parity tells nearly as much."""
     return 1 if operation == 2 else operation
@@ -191,7 +196,7 @@ def _emit_tile(
 
 
 def _narrowest_sum(operation: int) -> Any:
-    if operation == SQUARES and vectors.HAS_NARROW_PRODUCTS:
+    if has_narrow_sums(operation):
         return I16
     return I8 if operation > 0 and not vectors.HAS_POPCOUNT else _word_type(operation)
 
