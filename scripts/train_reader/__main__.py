@@ -10,6 +10,7 @@ from pathlib import Path
 import glyphs
 import torch
 from assembly import assembled
+from batches import locator_batches, recogniser_batches
 from descent import descend
 from objectives import locator_loss, recogniser_loss
 from scenes import Generator
@@ -54,7 +55,7 @@ def main() -> None:
         recogniser.image[:2].requires_grad_(False)
     locator = descend(
         locator.to(options.device),
-        lambda step: generator(step).unframed,
+        lambda step, _: locator_batches(generator(step)),
         locator_loss,
         options.locator_steps,
         options.work / "locator.pt",
@@ -62,7 +63,7 @@ def main() -> None:
     )
     recogniser = descend(
         recogniser.to(options.device),
-        lambda step: generator(step).framed,
+        lambda step, learner: recogniser_batches(generator(step), learner),
         recogniser_loss,
         options.steps,
         options.work / "recogniser.pt",

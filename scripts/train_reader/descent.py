@@ -1,19 +1,22 @@
 """Gradient descent on generated scenes, from the last checkpoint if there is one."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import count, islice
 from pathlib import Path
 
 import torch
 from scenes import Scene
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils.data import DataLoader, IterableDataset
 from tqdm import tqdm
 
 from glyphmatch.reading.network import FrameNetwork
 
-_BATCH_PIXELS, _STEPS_PER_CHECKPOINT = 7000, 250
+_STEPS_PER_CHECKPOINT = 250
 _WARM_UP, _COOL_DOWN = 100, 0.45
 # Generated lines leave the weights free to drift in ways that only real writing shows.
 _STEPS_AVERAGED = 2000
@@ -21,7 +24,7 @@ _STEPS_AVERAGED = 2000
 
 def descend(
     network: FrameNetwork,
-    scenes_from: Callable[[int], Callable[[], Scene]],
+    batches_from: Callable[[int, FrameNetwork], Iterator[list[Scene]]],
     loss_of: Callable[[Tensor, list[Scene]], Tensor],
     steps: int,
     checkpoint: Path,
@@ -29,7 +32,8 @@ def descend(
 ) -> FrameNetwork:
     """The running average of the network over `steps` batches.
 
-    `scenes_from(step)` seeds a generator, so a resumed run sees what an unbroken one would.
+    `batches_from(step, learner)` runs in a second process, and starts anew at each checkpoint.
+    The learner is a copy on the CPU that follows the network.
     """
     device = network.head.weight.device
     average = copy.deepcopy(network).eval()
@@ -51,10 +55,17 @@ def descend(
 
     progress = tqdm(range(done, steps), checkpoint.stem, initial=done, total=steps, mininterval=30)
     recent = 0.0
-    for step in progress:
-        if step == done or step % _STEPS_PER_CHECKPOINT == 0:
-            draw = scenes_from(step)
-        scenes = _batch(draw)
+    learner = copy.deepcopy(network).cpu().eval().share_memory()
+    batches = _Batches(lambda step: batches_from(step, learner), done)
+    loader = DataLoader(
+        batches,
+        None,
+        num_workers=1,
+        collate_fn=list,
+        prefetch_factor=64,
+        multiprocessing_context="fork",
+    )
+    for step, scenes in zip(progress, loader, strict=False):
         with torch.autocast(device.type, torch.bfloat16, in_bfloat16):
             outputs = network([scene.image for scene in scenes])[1]
         loss = loss_of(outputs.float().cpu(), scenes)
@@ -69,6 +80,7 @@ def descend(
             with nullcontext() if in_bfloat16 else _WithoutBfloat16():
                 optimiser.step()
         _follow(average, network, max(1 / _STEPS_AVERAGED, 10 / (step + 10)))
+        _follow(learner, network, 0.02)
         recent += (loss.item() - recent) * max(0.01, 1 / (step - done + 1))
         progress.set_postfix(loss=f"{recent:.3f}", refresh=False)
         if (step + 1) % _STEPS_PER_CHECKPOINT == 0 or step + 1 == steps:
@@ -86,12 +98,14 @@ class _WithoutBfloat16(TorchFunctionMode):
         return args[0].clone() if function is Tensor.bfloat16 else function(*args, **(kwargs or {}))
 
 
-def _batch(draw: Callable[[], Scene]) -> list[Scene]:
-    scenes, pixels = [], 0
-    while pixels < _BATCH_PIXELS:
-        scenes.append(draw())
-        pixels += scenes[-1].image.shape[1] + 8
-    return scenes
+@dataclass
+class _Batches(IterableDataset):
+    starting_at: Callable[[int], Iterator[list[Scene]]]
+    first: int
+
+    def __iter__(self) -> Iterator[list[Scene]]:
+        for step in count(self.first, _STEPS_PER_CHECKPOINT):
+            yield from islice(self.starting_at(step), _STEPS_PER_CHECKPOINT)
 
 
 def _follow(average: FrameNetwork, network: FrameNetwork, share: float) -> None:
@@ -99,4 +113,4 @@ def _follow(average: FrameNetwork, network: FrameNetwork, share: float) -> None:
         average.state_dict().values(), network.state_dict().values(), strict=True
     ):
         if mean.is_floating_point():
-            mean.lerp_(value, share)
+            mean.lerp_(value.to(mean.device), share)

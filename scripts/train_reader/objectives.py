@@ -17,13 +17,11 @@ def recogniser_loss(outputs: Tensor, scenes: list[Scene]) -> Tensor:
     found = Outputs.of(outputs)
     targets = zip(*map(_frame_targets, scenes), strict=True)
     classes, boxes, kinds = (torch.from_numpy(np.concatenate(part)) for part in targets)
-    texts = [_legible(scene) for scene in scenes]
-    counts = [scene.image.shape[1] // STRIDE for scene in scenes]
     central, is_illegible = classes > 0, kinds == ILLEGIBLE
     on_character = (kinds >= 0) & ~is_illegible
     binary = functional.binary_cross_entropy_with_logits
     total = (
-        ctc_loss(found.classes.log_softmax(1), counts, texts).sum()
+        text_losses(outputs, scenes) @ torch.tensor([scene.weight for scene in scenes])
         # Keeps each character's peak at its middle, and spares CTC its slow start.
         + 0.2 * functional.cross_entropy(found.classes, classes, reduction="sum")
         + functional.smooth_l1_loss(found.boxes[central], boxes[central], reduction="sum", beta=0.1)
@@ -35,6 +33,13 @@ def recogniser_loss(outputs: Tensor, scenes: list[Scene]) -> Tensor:
         + 0.15 * binary(found.illegible, is_illegible.float(), reduction="sum")
     )
     return total / len(scenes)
+
+
+def text_losses(outputs: Tensor, scenes: list[Scene]) -> Tensor:
+    """Minus the log-probability of each scene's text."""
+    counts = [scene.image.shape[1] // STRIDE for scene in scenes]
+    texts = [_legible(scene) for scene in scenes]
+    return ctc_loss(Outputs.of(outputs).classes.log_softmax(1), counts, texts)
 
 
 def _legible(scene: Scene) -> list[int]:

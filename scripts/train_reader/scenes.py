@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from writing import Hands, Written, scribble, struck_out, typeset, write
 
 from glyphmatch.reading.darkness import darkness, stretched
-from glyphmatch.reading.network import HEIGHT, WRITING_HEIGHT
+from glyphmatch.reading.network import HEIGHT, STRIDE, WRITING_HEIGHT
 
 HANDWRITTEN, PRINTED, ILLEGIBLE = range(3)
 _WIDEST = 448
@@ -29,6 +29,8 @@ class Scene:
     bands: list[tuple[float, float, float, float]]
     """For each whole line of writing: its left, its right, its middle at x=0, and its height."""
     slope: float
+    weight: float = 1.0
+    """How many scenes this one stands for, if it was picked from many."""
 
 
 class Generator:
@@ -45,6 +47,31 @@ class Generator:
         return self._scene(
             size, rng.gauss(0, 1.6), rng.gauss(0, 0.012), margin=(0.3, 1.3), crop=0.6
         )
+
+    def cell(self) -> Scene:
+        """A lone character, as it is cut from a table: without its rules, and often blurred."""
+        rng = self.rng
+        text = texts.single(rng) if rng.random() < 0.4 else texts.figures(rng, 1)
+        kind = PRINTED if rng.random() < 0.27 else HANDWRITTEN
+        line = typeset(text, self.hands, rng) if kind else write(text, self.hands, rng, whole=0.6)
+        defocus = rng.uniform(0.07, 0.24 if kind else 0.15) * (
+            rng.random() < (0.8 if kind else 0.1)
+        )
+        # The locator takes some of the blur for the character.
+        size = WRITING_HEIGHT * exp(rng.gauss(0, 0.08) - defocus * rng.uniform(0, 1.4))
+        before, after = rng.uniform(0.6, 1.2) * size, rng.uniform(0.6, 1.2) * size
+        width = STRIDE * int((before + line.width * size + after) / STRIDE + 1)
+        canvas = _Canvas(rng, width, size, HEIGHT / 2 + rng.gauss(0, 1.1), 0)
+        boxes = np.array(canvas.draw(line, before))
+        left, top, right, bottom = (boxes[0] + 0.35 * size * np.array([-1, -1, 1, 1])).clip(0)
+        if rng.random() < 0.06:  # What is left of a rule.
+            y = rng.choice((top + 2, bottom - 2))
+            canvas.rule(0, y, width, y, worn=rng.random() < 0.5)
+        grey = self._photograph(canvas, rng.random() < 0.5, defocus, is_cell=True)
+        image = np.zeros(grey.shape, np.float32)
+        window = np.s_[int(top) : int(bottom) + 1, int(left) : int(right) + 1]
+        image[window] = darkness(grey, int(size * rng.uniform(0.8, 1.1)) + 3)[window]
+        return Scene(stretched(image), text, boxes, np.array([kind]), [], 0)
 
     def unframed(self) -> Scene:
         """A whole field, as the locator gets it."""
@@ -92,8 +119,9 @@ class Generator:
                 bands.append(_band(canvas.draw(second, before, shift), canvas.middle + shift, size))
         elif rng.random() < crowding:
             self._neighbouring_lines(canvas, is_captioned=PRINTED not in kinds[-1:] and bool(kinds))
-        is_lone = len(kinds) == 1 and kinds != [ILLEGIBLE]
-        grey = self._photograph(canvas, is_lone, is_print=kinds == [PRINTED])
+        is_poor = rng.random() < (0.4 if canvas.pen > size / 45 else 0.15)
+        defocus = rng.uniform(0.1, 0.13) * (is_poor and rng.random() < 0.05)
+        grey = self._photograph(canvas, is_poor, defocus)
         left, top, right, bottom = bounds
         image = np.zeros(grey.shape, np.float32)
         reach = int(size * rng.uniform(0.6, 1.1)) + 3
@@ -106,7 +134,7 @@ class Generator:
         text, roll = texts.text(rng), rng.random()
         if not text:
             return [(Written(width=rng.uniform(0.5, 7)), HANDWRITTEN, 0)], rng.choice((0, 0, 1.2))
-        if roll < (0.3 if text.upper() != text else 0.42 if len(text) == 1 else 0.07):
+        if roll < (0.3 if text.upper() != text else 0.2 if len(text) == 1 else 0.07):
             return [(typeset(text, hands, rng), PRINTED, 0)], 0
         roll = rng.random()
         if roll < 0.08:
@@ -253,7 +281,10 @@ class Generator:
             ink = cv2.resize(ink, canvas.ink.shape[::-1], interpolation=cv2.INTER_CUBIC)
         return np.clip(255 - 255 * ink, 0, 255).astype(np.uint8)
 
-    def _photograph(self, canvas: "_Canvas", is_lone: bool, is_print: bool) -> NDArray[np.uint8]:
+    def _photograph(
+        self, canvas: "_Canvas", is_poor: bool, defocus: float, is_cell: bool = False
+    ) -> NDArray[np.uint8]:
+        """`defocus` is a radius, in heights of the writing."""
         rng, size = self.rng, canvas.size
         ink, shape = canvas.ink, canvas.ink.shape
 
@@ -269,8 +300,8 @@ class Generator:
             y = max(int(canvas.middle + size * rng.choice((-1, 1, 1)) * rng.uniform(0.35, 0.6)), 0)
             ink[y : y + rng.randint(1, 3)] *= rng.uniform(0, 0.4)
         marks = 1 - (1 - np.minimum(ink, 1)) * (1 - canvas.form)
-        is_bilevel = rng.random() < 0.12
-        if rng.random() < (0.05 if is_lone else 0.2) and not is_bilevel:
+        is_bilevel = rng.random() < (0.04 if is_cell else 0.12) and not defocus
+        if rng.random() < (0.01 if is_cell else 0.2) and not is_bilevel:
             strength = canvas.press * min(canvas.pen + 0.2, 1)
             marks = np.maximum(marks, _guilloche(shape, size, rng, noise(3)) * strength)
         if rng.random() < 0.08:
@@ -283,13 +314,12 @@ class Generator:
             marks[y : y + rng.choice((1, 1, 2)), x : x + rng.choice((1, 1, 2))] += rng.uniform(
                 0.05, 0.4
             )
-        is_poor = rng.random() < (0.6 if is_lone else 0.4 if canvas.pen > size / 45 else 0.15)
         blur = size / WRITING_HEIGHT * (rng.uniform(0.6, 1.3) if is_poor else rng.uniform(0.3, 0.7))
-        shake = exp(rng.gauss(0, 0.25 if is_lone else 0.1))
-        if is_poor and rng.random() < (0.85 if is_print else 0.35 if is_lone else 0.04):
+        shake = exp(rng.gauss(0, 0.18 if is_cell else 0.1))
+        if defocus:
             # A lens that is out of focus spreads a point over a disc, which can fill in loops
             # and hollow out strokes.
-            radius = size * rng.uniform(0.1, 0.25 if is_print else 0.17 if is_lone else 0.13)
+            radius = size * defocus
             marks = cv2.filter2D(marks, -1, _ellipse(radius * shake, radius / shake))
         marks = cv2.GaussianBlur(marks, (0, 0), blur * shake, sigmaY=blur / shake)
         if rng.random() < 0.3:  # Ink that soaks in, or a camera that crushes the shadows.
@@ -315,7 +345,7 @@ class Generator:
             grey += rng.uniform(0.3, 1.2) * (grey - cv2.GaussianBlur(grey, (0, 0), 2))
         grey = np.clip(grey, 0, 255).astype(np.uint8)
         if rng.random() < (0.6 if is_poor else 0.2):
-            shrink = min(1, rng.uniform(9, 24) / size)
+            shrink = min(1, rng.uniform(14 if is_cell else 9, 24) / size)
             small = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
             if rng.random() < 0.5:
                 quality = cv2.IMWRITE_JPEG_QUALITY, rng.randint(55, 95)

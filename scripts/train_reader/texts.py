@@ -153,7 +153,7 @@ _KINDS = {
     capitals: 22,
     phrase: 9,
     code: 6,
-    single: 42,
+    single: 20,
     lambda rng: "": 3,
 }
 

@@ -87,8 +87,11 @@ def typeset(text: str, hands: Hands, rng: Random) -> Written:
     return line
 
 
-def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
-    """With a pitch, each character sits in a box of that width."""
+def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0, whole: float = 0.3) -> Written:
+    """With a pitch, each character sits in a box of that width.
+
+    `whole` is how often a digit keeps all of its ink, in place of being drawn again with a pen.
+    """
     has_letters = any(map(str.isalpha, text))
     is_spread = rng.random() < (0.5 if text.isupper() else 0.14)
     gap = rng.uniform(0.25, 0.85) if is_spread else rng.triangular(-0.02, 0.45, 0.16)
@@ -110,8 +113,8 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
     brackets = 1 + 0.75 * rng.random() ** 1.5
     # Many hands start large and dwindle.
     growth = rng.gauss(-0.08, 0.2) * (rng.random() < 0.4 and len(text) > 2)
-    is_whole_ink = text.isdigit() and rng.random() < 0.3 / len(text) ** 0.4
-    line = Written(text, spread=rng.uniform(0.6, 0.9) * is_whole_ink)
+    is_whole_ink = text.isdigit() and rng.random() < whole / len(text) ** 0.4
+    line = Written(text, spread=rng.uniform(0.5, 0.9) * is_whole_ink)
     lightness = rng.random()
     if is_whole_ink:  # These have a hand's slant and width already.
         stretch, slant, unrest, lightness = stretch**0.5, slant / 3, unrest * 0.7, 1
@@ -131,6 +134,9 @@ def write(text: str, hands: Hands, rng: Random, pitch: float = 0.0) -> Written:
         elif character == "1" and len(text) > 1 and rng.random() < 0.2:
             taller = rng.uniform(0.05, 0.45)
             height, lift = height + taller, lift - taller * rng.random() * 0.8
+        elif character == "1" and len(text) > 1 and rng.random() < 0.1:
+            height *= rng.uniform(0.55, 0.85)
+            lift += rng.random() * (1 - height)
         elif character in "34579":
             height, lift = height + descent * 0.8, lift - descent * rng.uniform(0.5, 1)
         elif character.islower() and character not in "bdfhklt":
