@@ -145,6 +145,13 @@ def caption(rng: Random, words: int = 1) -> str:
     return rng.choice((str.upper, str.upper, str.title))(text) + rng.choice((":", " :", ""))
 
 
+def heading(rng: Random) -> str:
+    """Often of letters that show their case only by their size."""
+    rest = "".join(rng.choices("cooossuvwxzpk", k=rng.randint(1, 3)))
+    text = rng.choice((word(rng)[:6], rng.choice(ascii_lowercase) + rest))
+    return rng.choice((str.title, str.title, str.title, str.upper))(text)
+
+
 _KINDS = {
     number: 29,
     amount: 11,
@@ -152,6 +159,7 @@ _KINDS = {
     arithmetic: 12,
     capitals: 22,
     phrase: 9,
+    heading: 6,
     code: 6,
     single: 20,
     lambda rng: "": 3,

@@ -2,8 +2,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 from written_tables import Ruling, Sheet, random_rows, table_sheet
 
+from glyphmatch import read
 from glyphmatch.imaging.components import Components
 from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.writing import Writing
@@ -116,6 +118,71 @@ def test_an_unruled_list_is_one_column(tables, clear_digits):
     rows = [["25"], ["470"], ["38"]]
     sheet = table_sheet(rows, Ruling(across=False, down=False), digits=clear_digits)
     assert tables(sheet.photo()) == [rows]
+
+
+def _written(table):
+    return [[bool(cell) for cell in row] for row in table]
+
+
+@pytest.mark.parametrize("ruling", [Ruling(), Ruling(across=False, down=False)])
+def test_a_steeply_tilted_table_is_levelled(tables, clear_digits, ruling):
+    rows = random_rows(6, 4)
+    photo = table_sheet(rows, ruling, digits=clear_digits).photo()
+    (found,) = tables(
+        photo.rotate(33, Image.BICUBIC, expand=True, fillcolor=photo.getpixel((0, 0)))
+    )
+    assert _written(found) == _written(rows)
+
+
+@pytest.mark.parametrize("ruling", [Ruling(), Ruling(down=False)])
+def test_a_header_that_is_light_on_dark_is_read(clear_digits, ruling):
+    header = ["Day", "High", "Rain", "Total"]
+    sheet = table_sheet(random_rows(4, 4), ruling, header, clear_digits)
+    light_print = 1 - sheet.ink[63:112, 63:610]
+    sheet.ink[59:116, 59:614] = 0.9
+    sheet.ink[63:112, 63:610] *= light_print
+    (table,) = read(sheet.photo(tilt=3), table=True).pages[0].tables
+    assert [cell.text for cell in table.rows[0]] == header
+
+
+@pytest.mark.parametrize("tint", [0.3, 0.55])
+def test_a_shaded_row_keeps_its_writing(tables, clear_digits, tint):
+    rows = random_rows(5, 4, empty=0)
+    sheet = table_sheet(rows, digits=clear_digits)
+    plain = tables(sheet.photo())
+    sheet.ink[168:222, 60:612] += tint * (1 - sheet.ink[168:222, 60:612])
+    assert tables(sheet.photo()) == plain
+
+
+def test_a_bar_code_does_not_make_the_rules_squared_paper(tables, clear_digits):
+    rows = random_rows(5, 5, empty=0)
+    rows = [[text[0] for text in row] for row in rows]
+    sheet = table_sheet(rows, Ruling(cell=(1.8, 1.8)), digits=clear_digits)
+    sheet.ink = np.pad(sheet.ink, ((0, 200), (0, 0)))
+    for x in range(40, 350, 9):
+        sheet.rule((x, 420), (x, 560))
+    sheet.write("4006381", 80, 540, 30)
+    assert _written(tables(sheet.photo())[0]) == _written(rows)
+
+
+def test_a_rule_that_runs_on_does_not_bring_in_the_page(tables, clear_digits):
+    rows = random_rows(4, 3)
+    sheet = table_sheet(rows, digits=clear_digits)
+    sheet.ink = np.pad(sheet.ink, ((0, 150), (0, 300)))
+    sheet.rule((60, 270), (60, 440))
+    sheet.rule((20, 430), (800, 430))
+    sheet.write("2027", 100, 350, 30)
+    (found,) = tables(sheet.photo())
+    assert _written(found) == _written(rows)
+
+
+def test_a_faint_value_in_a_full_table_is_read_but_doubted(clear_digits):
+    rows = random_rows(4, 4, empty=0)
+    rows[2][1] = ""
+    sheet = table_sheet(rows, digits=clear_digits)
+    sheet.write("4", 230, 180, 30, darkness=0.17, pen=0.12)
+    (table,) = read(sheet.photo(noise=4), table=True, type="integer").pages[0].tables
+    assert (table.rows[2][1].text, table.rows[2][1].is_doubtful) == ("4", True)
 
 
 def test_a_blank_page_has_no_table(tables):

@@ -14,6 +14,8 @@ from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
 
 MAX_COMPONENTS = 20_000
+ABOVE_GRAIN = 2.5
+"""How many times the level of the grain a mark must reach, to be surely ink."""
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -21,7 +23,7 @@ Flags = NDArray[np.bool_]
 
 _FAINTEST_EDGE, _FAINTEST_PEAK = 10, 22  # of 255
 _OUTLINE = 0.42  # A stroke ends where it falls to this share of the strongest ink near it.
-_DUST = 4  # pixels
+_DUST, _SPECK = 4, 30  # pixels
 
 
 @dataclass(frozen=True)
@@ -63,13 +65,17 @@ class Components:
             2 * area / np.maximum(edge, 1),
             highest(labels, levels, count).astype(np.float64),
         )
-        noise = grain[found.top, found.left]
-        found = found[(area >= _DUST) & (found.peak >= np.maximum(2.5 * noise, _FAINTEST_PEAK))]
-        if len(found) > MAX_COMPONENTS:
+        noise, is_seen = (
+            grain[found.top, found.left],
+            (area >= _DUST) & (found.peak >= _FAINTEST_PEAK),
+        )
+        is_sure = is_seen & (found.peak >= ABOVE_GRAIN * noise)
+        if is_sure.sum() > MAX_COMPONENTS:
             raise GlyphmatchError(
-                f"There are {len(found):,} marks, over the limit of {MAX_COMPONENTS:,}."
+                f"There are {is_sure.sum():,} marks, over the limit of {MAX_COMPONENTS:,}."
             )
-        return found
+        # The grain makes small peaks of its own, but seldom a whole stroke.
+        return found[is_sure | is_seen & (area >= _SPECK) & (found.peak >= 1.4 * noise)]
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:

@@ -5,12 +5,21 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from glyphmatch.imaging.components import Components, Flags, members, pairs_within
+from glyphmatch.imaging.components import (
+    ABOVE_GRAIN,
+    Components,
+    Flags,
+    Floats,
+    members,
+    pairs_within,
+)
+from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import Contrast, rectangle
-from glyphmatch.imaging.rules import Rule
+from glyphmatch.imaging.rules import Rule, crossings
 
-_AROUND = 3  # pixels
-_FEWEST_TEETH = 4
+_AROUND, _COARSE = 3, 3  # pixels
+_GRAINY = 0.1
+_FEWEST_TEETH, _FEWEST_GLYPHS = 4, 12
 # Of 255. Ink between these is a shade or is on the other side of the sheet, unless it is sharp.
 _SHOW_THROUGH = (45, 80)
 _DARKEST_SHADE, _NARROWEST_SHADE = 170, 25  # of 255, and in pixels
@@ -28,6 +37,16 @@ def strikes_out(rule: Rule, marks: Components) -> bool:
     is_above = (covers & (near.top < rule.at(xs) - reach)).any(axis=1)
     is_below = (covers & (near.bottom > rule.at(xs) + reach)).any(axis=1)
     return bool(np.mean(is_above & is_below) > 0.4)
+
+
+def without_shading(ink: Grey, marks: Components) -> Grey:
+    """Less the tint of any cell that was narrow enough to be taken for ink."""
+    if marks.is_glyph.sum() < _FEWEST_GLYPHS:
+        return ink
+    side = max(marks.typical(marks.height), _NARROWEST_SHADE)
+    tint = cv2.morphologyEx(ink, cv2.MORPH_OPEN, rectangle(side, side))
+    tint = cv2.threshold(tint, _DARKEST_SHADE, 0, cv2.THRESH_TOZERO_INV)[1]
+    return cv2.divide(cv2.subtract(ink, tint), cv2.bitwise_not(tint), scale=255)
 
 
 def clutter_and_faint(
@@ -67,11 +86,15 @@ def clutter_and_faint(
     is_noise = ink < 2 * noise + 8
     # On a blank page the survey takes a shadow for a stroke, and leaves only its ragged edge.
     is_noise |= marks.stroke < widest / 16
+    is_compact = marks.is_glyph & (size > 0.6) & (marks.width < 1.5 * marks.height)
+    is_character = is_compact & ~on_border & (abs(np.log(stroke)) < 0.3) & (size < 1.5)
+    if not say.typical(is_noise):  # In deep shade, a character's shape must vouch for it.
+        is_noise &= ~(is_character & (strength > 0.45))
     is_faint = is_soft | is_noise & ((strength < 0.6) | (marks.peak < 90)) | (strength < 0.2)
+    is_faint |= marks.peak < ABOVE_GRAIN * noise
 
     # A shadow darkens the paper as a desk does, and a tight crop cuts it off, but what is written
     # there is like the rest of the writing.
-    is_compact = marks.is_glyph & (size > 0.6) & (marks.width < 1.5 * marks.height)
     is_like_writing = (stroke < 2) & (marks.height < 2.5 * height) & (marks.length < 7 * marks.size)
     is_like_writing &= strength > np.where(is_compact & ~on_border, 0.45, 0.72)
     is_like_writing &= marks.is_glyph | (size < 1.2)
@@ -82,7 +105,50 @@ def clutter_and_faint(
     # A camera's sharpening leaves a halo along a rule.
     is_remnant |= (on_rule > 0.6) & (strength < 0.5) & (size > 2)
     is_desk = is_off_paper & ~is_like_writing
+    # The grain of a desk can be as dark as ink, but it lies among more of its kind.
+    is_grain = (ground < 0.85 * say.typical(ground)) | on_border
+    is_grain &= ~is_character & ~is_desk & ~is_faint
+    if is_grain.any():
+        is_desk[is_grain] = _cover(marks[is_desk & (size > 0.7)], marks[is_grain], height) > _GRAINY
     return is_remnant | is_desk & (size > 2), is_faint | is_desk
+
+
+def _cover(marks: Components, others: Components, reach: float) -> Floats:
+    """The share of the picture within reach of each of the others that the marks cover."""
+    if not len(marks):
+        return np.zeros(len(others))
+    sums = cv2.integral(marks.mask_within(np.s_[::_COARSE, ::_COARSE]).view(np.uint8))
+    (top, bottom), (left, right) = (
+        ((np.array([low - reach, high + reach + _COARSE]) // _COARSE).astype(int).clip(0, most - 1))
+        for low, high, most in zip(
+            (others.top, others.left), (others.bottom, others.right), sums.shape, strict=True
+        )
+    )
+    covered = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    return np.asarray(covered / np.maximum((bottom - top) * (right - left), 1))
+
+
+def on_paper(
+    horizontal: list[Rule], vertical: list[Rule], marks: Components, paper: Grey
+) -> tuple[list[Rule], list[Rule]]:
+    """Without stray rules on a darker ground than any writing: the grain of a desk."""
+    glyphs = marks[marks.is_glyph]
+    if len(glyphs) < _FEWEST_GLYPHS // 2:
+        return horizontal, vertical
+    least = 0.85 * np.quantile(paper[glyphs.y.astype(int), glyphs.x.astype(int)], 0.1)
+
+    def is_kept(rule: Rule, crossed: int, ground: Grey) -> bool:
+        if crossed > 2:
+            return True
+        rows = rule.across.astype(int).clip(0, ground.shape[0] - 1)
+        columns = rule.along.astype(int).clip(0, ground.shape[1] - 1)
+        return bool(np.mean(ground[rows, columns] > least) > 0.25)
+
+    meets = crossings(horizontal, vertical)
+    return (
+        [r for r, n in zip(horizontal, meets.sum(axis=1), strict=True) if is_kept(r, n, paper)],
+        [r for r, n in zip(vertical, meets.sum(axis=0), strict=True) if is_kept(r, n, paper.T)],
+    )
 
 
 def comb_teeth(marks: Components, horizontal: list[Rule], vertical: list[Rule]) -> Flags:

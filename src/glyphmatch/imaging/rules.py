@@ -24,14 +24,10 @@ from glyphmatch.imaging.components import (
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
 
-MOST_SKEW = 20
-"""Degrees."""
-
 _STEP = 4  # pixels between the points of a rule
 _FAINTEST = 6  # of 255, above the paper on both sides
 _FAR = 1e6
 _MOST_RUNS, _SAMPLES = 1_500, 32
-_SKEW_SAMPLES = 8_000
 # A rule is this many characters long, and this many times its own thickness.
 _LEAST_LENGTH, _LEAST_SLENDERNESS = 3.2, 20
 
@@ -75,26 +71,6 @@ class Rule:
         )
 
 
-def estimate_skew(ink: Grey) -> float:
-    """The angle, in degrees, at which rows and columns of ink line up most sharply."""
-    points = np.flatnonzero(ink > max(int(ink.max()) // 8, 12))
-    if len(points) == 0:
-        return 0.0
-    random = np.random.default_rng(0)
-    ys, xs = np.divmod(random.choice(points, _SKEW_SAMPLES), ink.shape[1])
-    # Without the jitter, the pixels' own rows and columns would line up best of all.
-    places = np.array([xs, ys], np.float32) + random.random((2, _SKEW_SAMPLES), np.float32)
-    places /= max(max(ink.shape) / 250, 2)
-
-    def sharpness(angle: float) -> float:
-        turned = cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2].astype(np.float32) @ places
-        profiles = (np.bincount((axis - axis.min()).astype(np.intp)) for axis in turned)
-        return sum(float(np.square(profile[1:] - profile[:-1]).sum()) for profile in profiles)
-
-    angles: list[float] = np.arange(-MOST_SKEW, MOST_SKEW + 1.0).tolist()
-    return max(sorted(angles, key=abs), key=sharpness)
-
-
 def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], list[Rule]]:
     """The horizontal and the vertical rules of a nearly level picture.
 
@@ -108,6 +84,9 @@ def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], 
     (on_runs,) = marks.means(cv2.max(*_bands(*runs, ink.shape)) > 0)
     glyphs = marks[marks.is_glyph & (on_runs < 0.7) & (marks.width < 8 * marks.height)]
     if len(glyphs) >= 3 or glyphs.length.sum() > marks.length.sum() / 10:
+        # The dark edges of a desk can outweigh all the writing.
+        is_edge = (glyphs.top == 0) | (glyphs.bottom == len(ink))
+        glyphs = glyphs[~is_edge | (glyphs.height < 8 * np.quantile(glyphs.height, 0.8))]
         glyphs = glyphs[glyphs.height < 8 * glyphs.typical(glyphs.height)]
     else:  # A speck or two say nothing either.
         glyphs = glyphs[np.zeros(len(glyphs), bool)]

@@ -9,6 +9,7 @@ from typing import Self
 import cv2
 import numpy as np
 
+from glyphmatch.imaging.banners import without_banners
 from glyphmatch.imaging.components import (
     Components,
     Flags,
@@ -17,15 +18,24 @@ from glyphmatch.imaging.components import (
 from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import Contrast, measure_contrast, stroke_width
-from glyphmatch.imaging.not_writing import clutter_and_faint, comb_teeth, rings, strikes_out
+from glyphmatch.imaging.not_writing import (
+    clutter_and_faint,
+    comb_teeth,
+    on_paper,
+    rings,
+    strikes_out,
+    without_shading,
+)
 from glyphmatch.imaging.polarity import dark_on_light
-from glyphmatch.imaging.rules import Rule, crossings, erase_rules, estimate_skew, find_rules
+from glyphmatch.imaging.rules import Rule, crossings, erase_rules, find_rules
+from glyphmatch.imaging.skew import estimate_skew
 
 # In pixels. A large picture is looked at again, more closely, if its characters are too small.
 _AREA, _CLOSER_AREA, _SURVEY_AREA, _LEGIBLE = 4_000_000, 16_000_000, 400_000, 11
 _LEAST_SIDE, _LONGEST_SIDE = 96, 30_000
 _NARROWEST_PICTURE = 4  # Less has no room for both a stroke and its paper.
-_LEAST_SKEW = 2  # degrees
+_LEAST_SKEW, _STEEP = 2, 6  # degrees
+_MANY_GLYPHS = 20
 
 
 @dataclass(frozen=True)
@@ -79,12 +89,13 @@ class Writing:
         working = dark_on_light(working) if may_be_light else working
         small, survey_scale = _resized(working, _SURVEY_AREA)
         stroke = int(stroke_width(small) / survey_scale)
+        working = without_banners(working, small) if may_be_light else working
         working = cv2.GaussianBlur(working, (3, 3), 0.6)
         contrast = measure_contrast(working, max(3 * stroke, max(working.shape) // 60))
         level = [contrast.ink, contrast.grain, contrast.paper]
 
-        skew = estimate_skew(_resized(contrast.ink, _SURVEY_AREA)[0])
-        # Unless rules bear it out, the angle may be only the slant of the writing.
+        skew, is_in_rows = estimate_skew(_resized(contrast.ink, _SURVEY_AREA)[0])
+        # Unless rules or rows bear it out, the angle may be only the slant of the writing.
         for angle in (skew, 0) if abs(skew) >= _LEAST_SKEW else (0,):
             (ruled_ink, grain, paper), turn = _levelled(level, angle)
             marks = Components.of(ruled_ink, grain, stroke + 2)
@@ -93,6 +104,10 @@ class Writing:
             horizontal, vertical = horizontal + dashed[0], vertical + dashed[1]
             if sum(rule.length for rule in horizontal + vertical) > max(working.shape):
                 break
+            if is_in_rows and abs(skew) >= _STEEP and marks.is_glyph.sum() >= _MANY_GLYPHS:
+                break
+        if min(len(horizontal), len(vertical)) > 2:
+            ruled_ink = without_shading(ruled_ink, marks)
         ink, lined_ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
         if horizontal or vertical:
             marks = Components.of(ink, grain, stroke + 2)
@@ -112,6 +127,7 @@ class Writing:
             is_clutter[teeth] = is_clutter[kept[rings(marks[kept])]] = True
             vertical = vertical + [_as_rule(marks, number) for number in teeth]
         parts = (marks[~is_clutter & ~is_faint], marks[~is_clutter & is_faint], marks[is_clutter])
+        horizontal, vertical = on_paper(horizontal, vertical, parts[0], paper)
         to_picture = np.diag([1 / scale, 1 / scale, 1]) @ np.linalg.inv(turn)
         return cls(ink, lined_ink, *parts, horizontal, vertical, to_picture, size)
 

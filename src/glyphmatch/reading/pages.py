@@ -20,7 +20,7 @@ from glyphmatch.reading.recogniser import Recogniser
 from glyphmatch.reading.results import Line, Page, Table, enclosing
 from glyphmatch.reading.syntax import Syntax
 
-_UNREAD_INK = 0.8  # the most confidence
+_UNCLEAR_INK = 0.8  # the most confidence
 
 
 def read_lines(grey: Grey, recogniser: Recogniser, syntax: Syntax) -> Page:
@@ -74,8 +74,8 @@ def _tables(writing: Writing, recogniser: Recogniser, syntax: Syntax) -> Page:
         return Line.joined(lines) if lines else Line([], 1.0, (0, 0, 0, 0))
 
     def placed(line: Line, cell: Cell) -> Line:
-        # Something may be there, though it could not be read.
-        most = _UNREAD_INK if cell.segments and not line.words else 1.0
+        is_unread = cell.segments and not line.words
+        most = _UNCLEAR_INK if is_unread or cell.is_faint else 1.0
         box = enclosing([_on_page(cell.box, writing), *(word.box for word in line.words)])
         return replace(line, confidence=min(line.confidence, most), box=box)
 

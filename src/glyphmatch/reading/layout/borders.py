@@ -1,13 +1,14 @@
 """The borders between a table's rows and between its columns, from the rules that are drawn."""
 
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, product
 from typing import Self
 
 import numpy as np
 
 from glyphmatch.imaging.components import (
     Floats,
+    Indices,
     connected_groups,
     members,
     weighted_median,
@@ -16,6 +17,7 @@ from glyphmatch.imaging.rules import Rule, crossings
 from glyphmatch.imaging.writing import Writing
 
 _NARROWEST_CELL = 0.6  # of the writing's height
+_FEWEST_CROSSINGS = 3
 _SURELY_DRAWN = 30  # ink, of 255
 _LEAST_COVER = 0.4  # of the table's width or height, for a rule to part rows or columns
 
@@ -36,7 +38,10 @@ class Border:
 
 
 def ruled_groups(writing: Writing) -> list[tuple[list[Rule], list[Rule]]]:
-    """Rules that meet, or that run side by side and end at no other rule."""
+    """Rules that meet, or that run side by side and end at no other rule.
+
+    A lattice keeps only the rules that share its bounds.
+    """
     rules = writing.horizontal + writing.vertical
     if not rules:
         return []
@@ -53,17 +58,53 @@ def ruled_groups(writing: Writing) -> list[tuple[list[Rule], list[Rule]]]:
     for rule, other in ((across, down + count), (down + count, across)):
         to_end = np.minimum(abs(position[other] - start[rule]), abs(position[other] - stop[rule]))
         is_open[rule[to_end < 0.05 * (stop - start)[rule] + writing.height / 2]] = False
-    loose = np.flatnonzero(is_open)
-    start, stop, way = start[loose], stop[loose], is_vertical[loose]
+    lattice = _lattices(rules, count, across, down + count, writing.height)
+    lengths = stop - start
     shared = np.minimum.outer(stop, stop) - np.maximum.outer(start, start)
-    is_parallel = shared > 0.6 * np.maximum.outer(stop - start, stop - start)
-    one, other = loose[np.array(np.nonzero(is_parallel & (way[:, None] == way)))]
-    groups = connected_groups(len(rules), np.append(across, one), np.append(down + count, other))
+    shared /= np.maximum.outer(lengths, lengths)
+    # A box round the header belongs with the open rules below it, if they are just as long.
+    is_parallel = is_open[:, None] & np.where(
+        is_open, shared > 0.6, (shared > 0.93) & (lattice < 0)
+    )
+    one, other = np.nonzero(is_parallel & (is_vertical[:, None] == is_vertical))
+    one, other = np.append(across, one), np.append(down + count, other)
+    is_kept = lattice[one] == lattice[other]
+    groups = connected_groups(len(rules), one[is_kept], other[is_kept])
     return [
         ([rules[n] for n in group if n < count], [rules[n] for n in group if n >= count])
         for group in members(groups)
         if len(group) > 1
     ]
+
+
+def _lattices(
+    rules: list[Rule], count: int, across: Indices, down: Indices, slack: float
+) -> Indices:
+    """For each rule, the number of the lattice that it belongs to, or -1.
+
+    The first `count` rules are horizontal, and those in `across` meet those in `down`.
+    """
+    while True:
+        is_woven = np.bincount(np.append(across, down), minlength=len(rules)) >= _FEWEST_CROSSINGS
+        if (is_kept := is_woven[across] & is_woven[down]).all():
+            break
+        across, down = across[is_kept], down[is_kept]
+    lattice = np.where(is_woven, connected_groups(len(rules), across, down), -1)
+    start, stop, position = np.array([(r.start, r.stop, r.position) for r in rules]).T
+    is_vertical = np.arange(len(rules)) >= count
+    for number, vertical in product(np.unique(lattice[is_woven]), (False, True)):
+        is_own, is_alike = (lattice == number) & is_woven, is_vertical == vertical
+        (first, last), (low, high) = (
+            np.median([start[is_own & way], stop[is_own & way]], axis=1)
+            for way in (is_alike, ~is_alike)
+        )
+        is_within = (low - slack < position) & (position < high + slack)
+        shared = np.minimum(stop, last) - np.maximum(start, first)
+        least = np.where(
+            is_within, (stop - start) / 2, 0.85 * np.maximum(stop - start, last - first)
+        )
+        lattice[is_alike & (shared > least) & (lattice < 0)] = number
+    return lattice
 
 
 def is_ruled_through(sides: list[Border], crossing: list[Border], corners: Floats) -> bool:

@@ -11,7 +11,7 @@ from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.layout.lines import Segment
 from glyphmatch.reading.layout.region import Region
 
-_MARGIN = 0.35  # of the writing's height
+_MARGIN, _LEAST_RULE, _LEAST_SIZE = 0.35, 1.9, 0.8  # of the writing's height
 _LEVEL_ENOUGH = 0.02  # slope
 
 
@@ -28,8 +28,13 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     y, height = _span(ys, marks.height)
     # A lone dash gets the room that a character would have.
     size = marks.typical(marks.height) if marks.is_glyph.any() else writing.height
+    if len(marks) == 1:  # It may be just the darkest part of a faint character.
+        size = max(size, _LEAST_SIZE * writing.height)
     margin = _MARGIN * size + 1
-    x, width = _widened(x, width, margin)
+    # Erasing a rule takes with it any stroke that lies along it, so one that is touched stays.
+    # Enough of it must show, or it would turn a 1 into a 7.
+    is_lined = _touches_rule(writing, marks)
+    x, width = _widened(x, width, max(margin, is_lined * (_LEAST_RULE * size - width) / 2))
     y, height = _widened(y, height, margin + max(size - height, 0) / 2)
     to_level = np.array([[cos, -sin, cos * x - sin * y], [sin, cos, sin * x + cos * y], [0, 0, 1]])
 
@@ -40,10 +45,9 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     # The blurred edge of a stroke lies outside its mask.
     reach = 2 + min(marks.stroke.max(), 6)
     is_foreign = cv2.dilate(foreign.view(np.uint8), rectangle(reach, reach)) > own
-    # Erasing a rule takes with it any stroke that lies along it, so one that is touched stays.
-    plain, lined = writing.ink[window], writing.lined_ink[window]
-    erased = cv2.minMaxLoc(cv2.subtract(lined, plain), cv2.dilate(own, rectangle(3, 3)))[1]
-    ink = np.where(is_foreign, np.uint8(0), lined if erased > marks.peak.max() / 3 else plain)
+    ink = np.where(
+        is_foreign, np.uint8(0), (writing.lined_ink if is_lined else writing.ink)[window]
+    )
 
     # OpenCV counts from the centre of a pixel, and boxes from its corner.
     to_window = to_level[:2].copy()
@@ -54,6 +58,16 @@ def crop_marks(writing: Writing, marks: Components, angle: float = 0) -> Region:
     )
     mask = cv2.threshold(level_own, 127, 255, cv2.THRESH_BINARY)[1]
     return Region(cv2.bitwise_not(level_ink), writing.to_picture @ to_level, mask)
+
+
+def _touches_rule(writing: Writing, marks: Components) -> bool:
+    left, top, right, bottom = marks.box
+    window = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+    erased = cv2.subtract(writing.lined_ink[window], writing.ink[window])
+    if (is_strong := erased > marks.peak.max() / 3).any():
+        near = cv2.dilate(marks.mask_within(window).view(np.uint8), rectangle(3, 3))
+        return bool(near[is_strong].any())
+    return False
 
 
 def _span(centres: Floats, sizes: Indices) -> tuple[float, float]:

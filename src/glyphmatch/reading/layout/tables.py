@@ -30,6 +30,7 @@ from glyphmatch.reading.layout.region import in_reading_order
 # In heights of the writing.
 _NARROWEST_GUTTER, _SMALLEST_VALUE, _ONE_LINE = 1.1, 0.4, 1.3
 _NEARLY_FULL = 0.7  # of the cells
+_RAGGED = 0.55  # of a stroke's width; patches of noise are all outline
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Cell:
     box: tuple[float, float, float, float]
     segments: list[Segment] = field(default_factory=list)
     """One for each line of writing in it."""
+    is_faint: bool = False
+    """Whether that may be only a smudge."""
+
+    @property
+    def is_written(self) -> bool:
+        return bool(self.segments) and not self.is_faint
 
 
 Cells = list[list[Cell]]
@@ -116,11 +123,14 @@ class _Grid:
                 marks = cut_between_lines(marks)
         xs, ys = intersections(*([border.curve for border in way] for way in vars(grid).values()))
         shape = len(grid.rows) - 1, len(grid.columns) - 1
-        contents = grid._contents(marks, height)
+        contents = solid = grid._contents(marks, height)
         if len(contents) > _NEARLY_FULL * shape[0] * shape[1]:
             # Here a faint mark the size of a value is more likely that value than show-through.
             faint = writing.faint[grid.holds(writing.faint) & (writing.faint.size < 2 * height)]
             faint = faint[np.min(np.abs(grid._to_borders(faint)), axis=0) > height / 3]
+            faint = faint[
+                (faint.stroke > _RAGGED * marks.typical(marks.stroke)) & (faint.height > height / 2)
+            ]
             contents = grid._contents(faint, height) | contents
 
         table: list[list[Cell]] = []
@@ -128,18 +138,19 @@ class _Grid:
             cells = [
                 Cell(
                     (xs[r, c], ys[r, c], xs[r + 1, c + 1], ys[r + 1, c + 1]),
-                    contents.get(r * shape[1] + c, []),
+                    contents.get(number, []),
+                    is_faint=number in contents and number not in solid,
                 )
-                for c in range(shape[1])
+                for c, number in enumerate(range(r * shape[1], (r + 1) * shape[1]))
             ]
             is_ruled = is_ruled_through(grid.rows[r : r + 2], grid.columns, ys[r : r + 2])
-            if is_ruled or any(cell.segments for cell in cells):
+            if is_ruled or any(cell.is_written for cell in cells):
                 table += _unruled_rows(cells, is_ruled, is_header=not table and shape[0] > 1)
         kept = [
             c
             for c in range(shape[1])
             if is_ruled_through(grid.columns[c : c + 2], grid.rows, xs.T[c : c + 2])
-            or any(cells[c].segments for cells in table)
+            or any(cells[c].is_written for cells in table)
         ]
         return [[cells[c] for c in kept] for cells in table if kept]
 

@@ -1,31 +1,42 @@
 """What vertical rules mean: the walls of cells, the teeth of a comb, or only squared paper."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from glyphmatch.imaging.components import Components, Flags, Floats, Indices
+from glyphmatch.imaging.components import Components, Flags, Floats, Indices, weighted_median
 from glyphmatch.imaging.rules import crossings, intersections
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
 # In heights of the writing.
 _WIDEST_BOX, _LONGEST_TOOTH = 2.6, 3.2
+_FEWEST_SQUARES = 5
 
 
 def without_squared_paper(writing: Writing) -> Writing:
     """Without rules so close that the writing pays them no heed, unless they are drawn darker."""
     height, glyphs = writing.height, writing.marks[writing.marks.is_glyph]
     long = [rule for rule in writing.vertical if rule.length > _LONGEST_TOOTH * height]
-    gaps = np.diff(sorted(rule.position for rule in long))
-    if len(gaps) < 4 or np.median(gaps) > _WIDEST_BOX * height or not len(glyphs):
+    long = list(compress(long, crossings(writing.horizontal, long).any(axis=0)))  # No bar code.
+    if len(long) < _FEWEST_SQUARES or not len(glyphs):
         return writing
+    # Another table has a pitch of its own, so each rule looks only beside itself.
+    x, top, bottom = np.array([(rule.position, rule.start, rule.stop) for rule in long]).T
+    is_level = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top) > (bottom - top) / 2
+    np.fill_diagonal(is_level, False)
+    gaps = np.where(is_level, abs(x[:, None] - x), np.inf).min(axis=0)
+    pitch = weighted_median(gaps, bottom - top)
+    if pitch > _WIDEST_BOX * height:
+        return writing
+    long = list(compress(long, gaps > pitch / 2))
     is_crossed, is_inside = np.zeros((2, len(glyphs)), bool)
     for rule in long:
         offsets = abs(rule.at(glyphs.y) - glyphs.x)
         is_beside = (rule.start < glyphs.y) & (glyphs.y < rule.stop)
         is_crossed |= is_beside & (offsets < 0.35 * glyphs.width)
-        is_inside |= is_beside & (offsets < np.median(gaps))
+        is_inside |= is_beside & (offsets < pitch)
     if is_crossed.sum() <= 0.15 * is_inside.sum():
         return writing
     least = 1.6 * np.median([rule.strength for rule in long])
