@@ -335,6 +335,8 @@ class Generator:
         else:
             contrast = exp(rng.uniform(-1.4, 0)) if is_poor else rng.uniform(0.45, 1)
             grain = contrast * max(marks.max(), 0.3) * 0.055 * rng.random() ** 2 + 0.002
+            if is_cell and not defocus and rng.random() < 0.1:  # Pencil, in a dim light.
+                grain = contrast * marks.max() * rng.uniform(0.04, 0.13)
             light = 1 + rng.uniform(0, 0.04) * noise(3) + grain * noise(rng.choice((0, 1, 1, 2)))
             grey = rng.uniform(110, 245) * light * (1 - contrast * marks)
         if rng.random() < 0.1:  # A scanner that leaves the paper pure white.

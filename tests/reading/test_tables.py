@@ -1,3 +1,4 @@
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -174,6 +175,16 @@ def test_a_rule_that_runs_on_does_not_bring_in_the_page(tables, clear_digits):
     sheet.write("2027", 100, 350, 30)
     (found,) = tables(sheet.photo())
     assert _written(found) == _written(rows)
+
+
+def test_the_box_for_a_total_makes_a_last_row(tables, clear_digits):
+    sheet = table_sheet(random_rows(4, 5), digits=clear_digits)
+    sheet.ink = np.pad(sheet.ink, ((0, 60), (0, 0)))
+    for side in pairwise([(612, 276), (612, 330), (750, 330), (750, 276)]):
+        sheet.rule(*side)
+    sheet.write("45", 630, 288, 30)
+    (found,) = tables(sheet.photo(tilt=2))
+    assert _written(found)[4:] == [[False] * 4 + [True]]
 
 
 def test_a_faint_value_in_a_full_table_is_read_but_doubted(clear_digits):

@@ -22,7 +22,8 @@ _GRAINY = 0.1
 _FEWEST_TEETH, _FEWEST_GLYPHS = 4, 12
 # Of 255. Ink between these is a shade or is on the other side of the sheet, unless it is sharp.
 _SHOW_THROUGH = (45, 80)
-_DARKEST_SHADE, _NARROWEST_SHADE = 170, 25  # of 255, and in pixels
+_PALEST_SHADE, _DARKEST_SHADE = 12, 170  # of 255
+_NARROWEST_SHADE = 25  # pixels
 
 
 def strikes_out(rule: Rule, marks: Components) -> bool:
@@ -43,9 +44,15 @@ def without_shading(ink: Grey, marks: Components) -> Grey:
     """Less the tint of any cell that was narrow enough to be taken for ink."""
     if marks.is_glyph.sum() < _FEWEST_GLYPHS:
         return ink
+    # Reducing the picture evens out the dots of a printed tint.
     side = max(marks.typical(marks.height), _NARROWEST_SHADE)
-    tint = cv2.morphologyEx(ink, cv2.MORPH_OPEN, rectangle(side, side))
-    tint = cv2.threshold(tint, _DARKEST_SHADE, 0, cv2.THRESH_TOZERO_INV)[1]
+    step = int(min(side / 7, *ink.shape))
+    small = cv2.resize(ink, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    tint = cv2.morphologyEx(small, cv2.MORPH_OPEN, rectangle(side / step, side / step))
+    tint[(tint > _DARKEST_SHADE) | (tint < _PALEST_SHADE)] = 0
+    if not tint.any():
+        return ink
+    tint = cv2.resize(cv2.dilate(tint, rectangle(3, 3)), ink.shape[::-1])
     return cv2.divide(cv2.subtract(ink, tint), cv2.bitwise_not(tint), scale=255)
 
 
@@ -135,10 +142,10 @@ def on_paper(
     glyphs = marks[marks.is_glyph]
     if len(glyphs) < _FEWEST_GLYPHS // 2:
         return horizontal, vertical
-    least = 0.85 * np.quantile(paper[glyphs.y.astype(int), glyphs.x.astype(int)], 0.1)
+    least = 0.85 * np.quantile(paper[glyphs.y.astype(int), glyphs.x.astype(int)], 0.03)
 
     def is_kept(rule: Rule, crossed: int, ground: Grey) -> bool:
-        if crossed > 2:
+        if crossed >= 2:
             return True
         rows = rule.across.astype(int).clip(0, ground.shape[0] - 1)
         columns = rule.along.astype(int).clip(0, ground.shape[1] - 1)

@@ -1,24 +1,17 @@
 """The borders between a table's rows and between its columns, from the rules that are drawn."""
 
 from dataclasses import dataclass, replace
-from itertools import compress, product
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
 from glyphmatch.imaging.components import (
     Floats,
-    Indices,
-    connected_groups,
-    members,
-    weighted_median,
 )
 from glyphmatch.imaging.rules import Rule, crossings
-from glyphmatch.imaging.writing import Writing
 
 _NARROWEST_CELL = 0.6  # of the writing's height
-_FEWEST_CROSSINGS = 3
-_SURELY_DRAWN = 30  # ink, of 255
 _LEAST_COVER = 0.4  # of the table's width or height, for a rule to part rows or columns
 
 
@@ -35,76 +28,6 @@ class Border:
 
     def is_drawn_at(self, along: float) -> bool:
         return any(rule.start <= along <= rule.stop for rule in self.drawn)
-
-
-def ruled_groups(writing: Writing) -> list[tuple[list[Rule], list[Rule]]]:
-    """Rules that meet, or that run side by side and end at no other rule.
-
-    A lattice keeps only the rules that share its bounds.
-    """
-    rules = writing.horizontal + writing.vertical
-    if not rules:
-        return []
-    # Rules on the other side of the sheet show through.
-    usual = weighted_median([rule.strength for rule in rules], [rule.length for rule in rules])
-    horizontal, vertical = (
-        [rule for rule in way if rule.strength > min(usual / 4, _SURELY_DRAWN)]
-        for way in (writing.horizontal, writing.vertical)
-    )
-    rules, count = horizontal + vertical, len(horizontal)
-    across, down = np.nonzero(crossings(horizontal, vertical, writing.height / 2))
-    start, stop, position = np.array([(r.start, r.stop, r.position) for r in rules]).T
-    is_vertical, is_open = np.arange(len(rules)) >= count, stop - start > 3 * writing.height
-    for rule, other in ((across, down + count), (down + count, across)):
-        to_end = np.minimum(abs(position[other] - start[rule]), abs(position[other] - stop[rule]))
-        is_open[rule[to_end < 0.05 * (stop - start)[rule] + writing.height / 2]] = False
-    lattice = _lattices(rules, count, across, down + count, writing.height)
-    lengths = stop - start
-    shared = np.minimum.outer(stop, stop) - np.maximum.outer(start, start)
-    shared /= np.maximum.outer(lengths, lengths)
-    # A box round the header belongs with the open rules below it, if they are just as long.
-    is_parallel = is_open[:, None] & np.where(
-        is_open, shared > 0.6, (shared > 0.93) & (lattice < 0)
-    )
-    one, other = np.nonzero(is_parallel & (is_vertical[:, None] == is_vertical))
-    one, other = np.append(across, one), np.append(down + count, other)
-    is_kept = lattice[one] == lattice[other]
-    groups = connected_groups(len(rules), one[is_kept], other[is_kept])
-    return [
-        ([rules[n] for n in group if n < count], [rules[n] for n in group if n >= count])
-        for group in members(groups)
-        if len(group) > 1
-    ]
-
-
-def _lattices(
-    rules: list[Rule], count: int, across: Indices, down: Indices, slack: float
-) -> Indices:
-    """For each rule, the number of the lattice that it belongs to, or -1.
-
-    The first `count` rules are horizontal, and those in `across` meet those in `down`.
-    """
-    while True:
-        is_woven = np.bincount(np.append(across, down), minlength=len(rules)) >= _FEWEST_CROSSINGS
-        if (is_kept := is_woven[across] & is_woven[down]).all():
-            break
-        across, down = across[is_kept], down[is_kept]
-    lattice = np.where(is_woven, connected_groups(len(rules), across, down), -1)
-    start, stop, position = np.array([(r.start, r.stop, r.position) for r in rules]).T
-    is_vertical = np.arange(len(rules)) >= count
-    for number, vertical in product(np.unique(lattice[is_woven]), (False, True)):
-        is_own, is_alike = (lattice == number) & is_woven, is_vertical == vertical
-        (first, last), (low, high) = (
-            np.median([start[is_own & way], stop[is_own & way]], axis=1)
-            for way in (is_alike, ~is_alike)
-        )
-        is_within = (low - slack < position) & (position < high + slack)
-        shared = np.minimum(stop, last) - np.maximum(start, first)
-        least = np.where(
-            is_within, (stop - start) / 2, 0.85 * np.maximum(stop - start, last - first)
-        )
-        lattice[is_alike & (shared > least) & (lattice < 0)] = number
-    return lattice
 
 
 def is_ruled_through(sides: list[Border], crossing: list[Border], corners: Floats) -> bool:
@@ -139,13 +62,19 @@ def drawn_borders(
                 continue
             across = guide.across + np.interp(along, rule.along, rule.across - guide.at(rule.along))
         borders.append(Border(replace(rule, along=along, across=across), (rule,)))
-    places = [rule.position for rule in crossing]
-    span = max(np.ptp(places or [0]), max((rule.length for rule in rules), default=0))
+    span = max(
+        np.ptp([rule.position for rule in crossing] or [0]),
+        max((rule.length for rule in rules), default=0),
+    )
     covers = np.array([sum(rule.length for rule in border.drawn) for border in borders]) / span
     if covers.max(initial=0) < 0.7:
         return []
-    borders = list(compress(borders, covers > _LEAST_COVER))
-    return sorted(borders, key=lambda border: border.curve.position)
+    is_kept, places = covers > _LEAST_COVER, np.array([border.curve.position for border in borders])
+    # The box for a total hangs from two of the table's own rules.
+    full = [rule for rule in crossing if rule.length > np.ptp(places[is_kept]) > 0]
+    is_closed = crossings([border.drawn[0] for border in borders], full).sum(axis=1) >= 2
+    is_kept |= is_closed & (places > places[is_kept].max() + height)
+    return sorted(compress(borders, is_kept), key=lambda border: border.curve.position)
 
 
 def with_outer_borders(

@@ -20,17 +20,16 @@ from glyphmatch.reading.layout.borders import (
     Border,
     drawn_borders,
     is_ruled_through,
-    ruled_groups,
     straight_border,
     with_outer_borders,
 )
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 from glyphmatch.reading.layout.region import in_reading_order
+from glyphmatch.reading.layout.rule_groups import ruled_groups
 
 # In heights of the writing.
 _NARROWEST_GUTTER, _SMALLEST_VALUE, _ONE_LINE = 1.1, 0.4, 1.3
 _NEARLY_FULL = 0.7  # of the cells
-_RAGGED = 0.55  # of a stroke's width; patches of noise are all outline
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Cell:
     segments: list[Segment] = field(default_factory=list)
     """One for each line of writing in it."""
     is_faint: bool = False
-    """Whether that may be only a smudge."""
+    """Whether its only ink is so faint that it may be a value or a smudge."""
 
     @property
     def is_written(self) -> bool:
@@ -126,12 +125,7 @@ class _Grid:
         contents = solid = grid._contents(marks, height)
         if len(contents) > _NEARLY_FULL * shape[0] * shape[1]:
             # Here a faint mark the size of a value is more likely that value than show-through.
-            faint = writing.faint[grid.holds(writing.faint) & (writing.faint.size < 2 * height)]
-            faint = faint[np.min(np.abs(grid._to_borders(faint)), axis=0) > height / 3]
-            faint = faint[
-                (faint.stroke > _RAGGED * marks.typical(marks.stroke)) & (faint.height > height / 2)
-            ]
-            contents = grid._contents(faint, height) | contents
+            contents = grid._contents(grid._faint_values(writing.faint, height), height) | solid
 
         table: list[list[Cell]] = []
         for r in range(shape[0]):
@@ -153,6 +147,12 @@ class _Grid:
             or any(cells[c].is_written for cells in table)
         ]
         return [[cells[c] for c in kept] for cells in table if kept]
+
+    def _faint_values(self, faint: Components, height: float) -> Components:
+        """Those of about a character's size, well inside a cell."""
+        is_sized = (faint.size > _SMALLEST_VALUE * height) & (faint.size < 2 * height)
+        faint = faint[self.holds(faint) & is_sized]
+        return faint[np.min(np.abs(self._to_borders(faint)), axis=0) > height / 3]
 
     def _offsets(self, marks: Components) -> tuple[Floats, Floats]:
         """How far each mark's centre is below each row border, and right of each column border."""

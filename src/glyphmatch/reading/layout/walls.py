@@ -19,7 +19,8 @@ def without_squared_paper(writing: Writing) -> Writing:
     """Without rules so close that the writing pays them no heed, unless they are drawn darker."""
     height, glyphs = writing.height, writing.marks[writing.marks.is_glyph]
     long = [rule for rule in writing.vertical if rule.length > _LONGEST_TOOTH * height]
-    long = list(compress(long, crossings(writing.horizontal, long).any(axis=0)))  # No bar code.
+    # Nothing crosses the bars of a bar code.
+    long = list(compress(long, crossings(writing.horizontal, long).sum(axis=0)))
     if len(long) < _FEWEST_SQUARES or not len(glyphs):
         return writing
     # Another table has a pitch of its own, so each rule looks only beside itself.
