@@ -5,25 +5,16 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from glyphmatch.imaging.components import (
-    ABOVE_GRAIN,
-    Components,
-    Flags,
-    Floats,
-    members,
-    pairs_within,
-)
-from glyphmatch.imaging.decode import Grey
+from glyphmatch.imaging.components import ABOVE_GRAIN, Components, Flags, members, pairs_within
+from glyphmatch.imaging.desk import is_amid
 from glyphmatch.imaging.ink import Contrast, rectangle
-from glyphmatch.imaging.rules import Rule, crossings
+from glyphmatch.imaging.rules import Rule
+from glyphmatch.imaging.shading import DARKEST_SHADE, NARROWEST_SHADE
 
-_AROUND, _COARSE = 3, 3  # pixels
-_GRAINY = 0.1
-_FEWEST_TEETH, _FEWEST_GLYPHS = 4, 12
+_AROUND = 3  # pixels
+_FEWEST_TEETH = 4
 # Of 255. Ink between these is a shade or is on the other side of the sheet, unless it is sharp.
 _SHOW_THROUGH = (45, 80)
-_PALEST_SHADE, _DARKEST_SHADE = 12, 170  # of 255
-_NARROWEST_SHADE = 25  # pixels
 
 
 def strikes_out(rule: Rule, marks: Components) -> bool:
@@ -38,22 +29,6 @@ def strikes_out(rule: Rule, marks: Components) -> bool:
     is_above = (covers & (near.top < rule.at(xs) - reach)).any(axis=1)
     is_below = (covers & (near.bottom > rule.at(xs) + reach)).any(axis=1)
     return bool(np.mean(is_above & is_below) > 0.4)
-
-
-def without_shading(ink: Grey, marks: Components) -> Grey:
-    """Less the tint of any cell that was narrow enough to be taken for ink."""
-    if marks.is_glyph.sum() < _FEWEST_GLYPHS:
-        return ink
-    # Reducing the picture evens out the dots of a printed tint.
-    side = max(marks.typical(marks.height), _NARROWEST_SHADE)
-    step = int(min(side / 7, *ink.shape))
-    small = cv2.resize(ink, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-    tint = cv2.morphologyEx(small, cv2.MORPH_OPEN, rectangle(side / step, side / step))
-    tint[(tint > _DARKEST_SHADE) | (tint < _PALEST_SHADE)] = 0
-    if not tint.any():
-        return ink
-    tint = cv2.resize(cv2.dilate(tint, rectangle(3, 3)), ink.shape[::-1])
-    return cv2.divide(cv2.subtract(ink, tint), cv2.bitwise_not(tint), scale=255)
 
 
 def clutter_and_faint(
@@ -106,7 +81,7 @@ def clutter_and_faint(
     is_like_writing &= strength > np.where(is_compact & ~on_border, 0.45, 0.72)
     is_like_writing &= marks.is_glyph | (size < 1.2)
     is_like_writing &= (size < 2.5) | (marks.length > 1.5 * marks.size)
-    is_like_writing &= (marks.stroke < _NARROWEST_SHADE) | (marks.peak > _DARKEST_SHADE)
+    is_like_writing &= (marks.stroke < NARROWEST_SHADE) | (marks.peak > DARKEST_SHADE)
     is_off_paper = (ground < 0.65 * say.typical(ground)) | on_border
     is_remnant &= (strength < 0.75) | (size < 0.6) | ~marks.is_glyph
     # A camera's sharpening leaves a halo along a rule.
@@ -116,46 +91,8 @@ def clutter_and_faint(
     is_grain = (ground < 0.85 * say.typical(ground)) | on_border
     is_grain &= ~is_character & ~is_desk & ~is_faint
     if is_grain.any():
-        is_desk[is_grain] = _cover(marks[is_desk & (size > 0.7)], marks[is_grain], height) > _GRAINY
+        is_desk[is_grain] = is_amid(marks[is_grain], marks[is_desk & (size > 0.7)], height)
     return is_remnant | is_desk & (size > 2), is_faint | is_desk
-
-
-def _cover(marks: Components, others: Components, reach: float) -> Floats:
-    """The share of the picture within reach of each of the others that the marks cover."""
-    if not len(marks):
-        return np.zeros(len(others))
-    sums = cv2.integral(marks.mask_within(np.s_[::_COARSE, ::_COARSE]).view(np.uint8))
-    (top, bottom), (left, right) = (
-        ((np.array([low - reach, high + reach + _COARSE]) // _COARSE).astype(int).clip(0, most - 1))
-        for low, high, most in zip(
-            (others.top, others.left), (others.bottom, others.right), sums.shape, strict=True
-        )
-    )
-    covered = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
-    return np.asarray(covered / np.maximum((bottom - top) * (right - left), 1))
-
-
-def on_paper(
-    horizontal: list[Rule], vertical: list[Rule], marks: Components, paper: Grey
-) -> tuple[list[Rule], list[Rule]]:
-    """Without stray rules on a darker ground than any writing: the grain of a desk."""
-    glyphs = marks[marks.is_glyph]
-    if len(glyphs) < _FEWEST_GLYPHS // 2:
-        return horizontal, vertical
-    least = 0.85 * np.quantile(paper[glyphs.y.astype(int), glyphs.x.astype(int)], 0.03)
-
-    def is_kept(rule: Rule, crossed: int, ground: Grey) -> bool:
-        if crossed >= 2:
-            return True
-        rows = rule.across.astype(int).clip(0, ground.shape[0] - 1)
-        columns = rule.along.astype(int).clip(0, ground.shape[1] - 1)
-        return bool(np.mean(ground[rows, columns] > least) > 0.25)
-
-    meets = crossings(horizontal, vertical)
-    return (
-        [r for r, n in zip(horizontal, meets.sum(axis=1), strict=True) if is_kept(r, n, paper)],
-        [r for r, n in zip(vertical, meets.sum(axis=0), strict=True) if is_kept(r, n, paper.T)],
-    )
 
 
 def comb_teeth(marks: Components, horizontal: list[Rule], vertical: list[Rule]) -> Flags:

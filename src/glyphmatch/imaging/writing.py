@@ -9,7 +9,6 @@ from typing import Self
 import cv2
 import numpy as np
 
-from glyphmatch.imaging.banners import without_banners
 from glyphmatch.imaging.components import (
     Components,
     Flags,
@@ -17,17 +16,12 @@ from glyphmatch.imaging.components import (
 )
 from glyphmatch.imaging.dashes import dashed_rules
 from glyphmatch.imaging.decode import Grey
+from glyphmatch.imaging.desk import on_paper
 from glyphmatch.imaging.ink import Contrast, measure_contrast, stroke_width
-from glyphmatch.imaging.not_writing import (
-    clutter_and_faint,
-    comb_teeth,
-    on_paper,
-    rings,
-    strikes_out,
-    without_shading,
-)
+from glyphmatch.imaging.not_writing import clutter_and_faint, comb_teeth, rings, strikes_out
 from glyphmatch.imaging.polarity import dark_on_light
 from glyphmatch.imaging.rules import Rule, crossings, erase_rules, find_rules
+from glyphmatch.imaging.shading import without_banners, without_tints
 from glyphmatch.imaging.skew import estimate_skew
 
 # In pixels. A large picture is looked at again, more closely, if its characters are too small.
@@ -107,7 +101,7 @@ class Writing:
             if is_in_rows and abs(skew) >= _STEEP and marks.is_glyph.sum() >= _MANY_GLYPHS:
                 break
         if min(len(horizontal), len(vertical)) > 2:
-            ruled_ink = without_shading(ruled_ink, marks)
+            ruled_ink = without_tints(ruled_ink, marks)
         ink, lined_ink, on_rules = erase_rules(ruled_ink, horizontal, vertical)
         if horizontal or vertical:
             marks = Components.of(ink, grain, stroke + 2)

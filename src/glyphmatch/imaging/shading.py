@@ -1,20 +1,41 @@
-"""Light print on a dark band, as many tables have for a header."""
+"""Filled cells: a tint behind the writing, or a dark banner with light print."""
 
 from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
+from glyphmatch.imaging.components import Components
 from glyphmatch.imaging.decode import Grey
 from glyphmatch.imaging.ink import rectangle
+
+NARROWEST_SHADE = 25  # pixels
+_PALEST_SHADE, DARKEST_SHADE = 12, 170  # of 255
+_FEWEST_GLYPHS = 12
 
 _DARK = 0.65  # of the paper's light
 _LOWEST, _LEAST_ASPECT, _LEAST_WIDTH = 9, 4, 1 / 6  # pixels; heights; and of the page
 _LEAST_PRINT, _MOST_PRINT = 0.005, 0.35  # of the band
 
 
+def without_tints(ink: Grey, marks: Components) -> Grey:
+    """Less the tint of any cell that was narrow enough to be taken for ink."""
+    if marks.is_glyph.sum() < _FEWEST_GLYPHS:
+        return ink
+    # Reducing the picture evens out the dots of a printed tint.
+    side = max(marks.typical(marks.height), NARROWEST_SHADE)
+    step = int(min(side / 7, *ink.shape))
+    small = cv2.resize(ink, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+    tint = cv2.morphologyEx(small, cv2.MORPH_OPEN, rectangle(side / step, side / step))
+    tint[(tint > DARKEST_SHADE) | (tint < _PALEST_SHADE)] = 0
+    if not tint.any():
+        return ink
+    tint = cv2.resize(cv2.dilate(tint, rectangle(3, 3)), ink.shape[::-1])
+    return cv2.divide(cv2.subtract(ink, tint), cv2.bitwise_not(tint), scale=255)
+
+
 def without_banners(page: Grey, small: Grey) -> Grey:
-    """With each such band as dark print in a frame. `small` is the page reduced."""
+    """With each banner as dark print in a frame. `small` is the page reduced."""
     result = page
     for window, inside, paper in _banners(small):
         step = page.shape[1] // small.shape[1]
