@@ -186,3 +186,10 @@ def test_writing_shows_through_a_highlighter(saved):
 def test_postscript_is_not_handed_to_another_program(saved):
     with pytest.raises(GlyphmatchError, match="not an image"):
         next(read_pages(saved(PICTURE, "EPS")))
+
+
+def test_colour_noise_adds_nothing_to_the_grey(saved):
+    noise = np.random.default_rng(0).integers(-8, 9, (48, 64, 3))
+    picture = Image.fromarray((110 + noise).astype(np.uint8))
+    page = next(read_pages(saved(picture, "PNG"))).astype(int)
+    assert abs(page - np.asarray(picture.convert("L"))).max() <= 1

@@ -1,4 +1,4 @@
-from itertools import pairwise
+from itertools import pairwise, product
 from types import SimpleNamespace
 
 import numpy as np
@@ -185,6 +185,14 @@ def test_the_box_for_a_total_makes_a_last_row(tables, clear_digits):
     sheet.write("45", 630, 288, 30)
     (found,) = tables(sheet.photo(tilt=2))
     assert _written(found)[4:] == [[False] * 4 + [True]]
+
+
+def test_values_take_their_slope_from_the_rules(clear_digits):
+    sheet = table_sheet([[""] * 3] * 4, Ruling(cell=(4.6, 2.4)), digits=clear_digits)
+    for left, top in product(range(72, 474, 138), range(72, 348, 72)):
+        sheet.write("4", sheet.write("8", left, top, 30), top + 12, 30)
+    (cells,) = find_tables(Writing.of(np.asarray(sheet.photo().convert("L"))))
+    assert max(abs(cell.segments[0].slope) for row in cells for cell in row) < 0.02
 
 
 def test_a_faint_value_in_a_full_table_is_read_but_doubted(clear_digits):

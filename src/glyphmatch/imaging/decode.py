@@ -46,6 +46,8 @@ _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, LookupError, R
 _DAMAGE_WARNING = re.compile("truncated|corrupt", re.IGNORECASE)
 _FEWEST_DITHER_DOTS, _DITHER_DOT_SHARE, _DITHER_BLUR = 200, 0.15, 1.5
 _STRIP_PIXELS = 130_000
+_TINGE = 24
+"""Levels of colour that are put down to the sensor's noise and the light, and not to a pen."""
 
 
 class Pages:
@@ -228,7 +230,8 @@ def _colours_as_ink(image: Image.Image) -> Grey:
         )
         extreme = cv2.addWeighted(lighter, 1, darker, -1, paper_luma)
         luma = cv2.cvtColor(strip, cv2.COLOR_RGB2GRAY)
-        grey[top : top + step] = cv2.addWeighted(luma, 0.5, extreme, 0.5, 0)
+        low, high = cv2.subtract(extreme, _TINGE), cv2.add(extreme, _TINGE)  # type: ignore[call-overload]
+        grey[top : top + step] = cv2.addWeighted(luma, 0.5, luma.clip(low, high), 0.5, 0)
     return grey
 
 

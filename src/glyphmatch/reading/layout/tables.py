@@ -177,7 +177,13 @@ class _Grid:
 
         found: dict[int, list[Segment]] = {}
         for segment in find_segments(marks, is_parted):
-            found.setdefault(int(cell_of[segment.marks.label[0]]), []).append(segment)
+            cell = int(cell_of[segment.marks.label[0]])
+            # Short values say little about the slope, which a rule shows plainly.
+            if (border := self.rows[cell // shape[1] + 1]).drawn:
+                x, reach = segment.marks.x[0], 3 * height
+                rise = float(np.diff(border.curve.at([x - reach, x + reach]))[0])
+                segment = Segment(segment.marks, rise / (2 * reach))
+            found.setdefault(cell, []).append(segment)
         return {cell: lines for cell, parts in found.items() if (lines := _lines(parts, height))}
 
     def _with_gutters(self, marks: Components, height: float) -> Self:
