@@ -195,6 +195,14 @@ def test_values_take_their_slope_from_the_rules(clear_digits):
     assert max(abs(cell.segments[0].slope) for row in cells for cell in row) < 0.02
 
 
+def test_a_crease_does_not_split_a_row(tables, clear_digits):
+    rows = random_rows(4, 4, empty=0)
+    sheet = table_sheet(rows, Ruling(cell=(4.6, 3.4)), digits=clear_digits)
+    sheet.rule((60, 188), (380, 188), darkness=0.28)
+    (found,) = tables(sheet.photo())
+    assert _written(found) == _written(rows)
+
+
 def test_a_faint_value_in_a_full_table_is_read_but_doubted(clear_digits):
     rows = random_rows(4, 4, empty=0)
     rows[2][1] = ""

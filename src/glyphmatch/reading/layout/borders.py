@@ -11,7 +11,7 @@ from glyphmatch.imaging.components import (
 )
 from glyphmatch.imaging.rules import Rule, crossings
 
-_NARROWEST_CELL = 0.6  # of the writing's height
+_NARROWEST_CELL, _BESIDE = 0.6, 1.2  # of the writing's height
 _LEAST_COVER = 0.4  # of the table's width or height, for a rule to part rows or columns
 
 
@@ -57,7 +57,11 @@ def drawn_borders(
             offsets = np.median(gaps, axis=1)
             nearest = int(np.abs(offsets).argmin())
             guide, drawn = borders[nearest].curve, borders[nearest].drawn
-            if abs(offsets[nearest]) < _NARROWEST_CELL * height:
+            # A crease may run beside a rule for part of its way.
+            is_slight = (
+                rule.length < 0.7 * drawn[0].length and 3 * rule.strength < drawn[0].strength
+            )
+            if abs(offsets[nearest]) < (_BESIDE if is_slight else _NARROWEST_CELL) * height:
                 borders[nearest] = Border(guide, (*drawn, rule))
                 continue
             across = guide.across + np.interp(along, rule.along, rule.across - guide.at(rule.along))
