@@ -37,7 +37,7 @@ def _parser():
     add = parser.add_argument
     add("data", type=Path, help="a folder that holds photos/, sheets/, cases/ and characters/")
     add("--parts", nargs="+", choices=PARTS, help="all, by default")
-    add("--half", choices=["even", "odd"], help="only these grids; the even ones chose settings")
+    add("--half", choices=["even", "odd"], help="only these grids; the even ones chose the weights")
     add("--model", type=Path, help="the default reader, by default")
     add("--mistakes", action="store_true", help="list each mistake")
     return parser
