@@ -65,10 +65,8 @@ class Components:
             2 * area / np.maximum(edge, 1),
             highest(labels, levels, count).astype(np.float64),
         )
-        noise, is_seen = (
-            grain[found.top, found.left],
-            (area >= _DUST) & (found.peak >= _FAINTEST_PEAK),
-        )
+        noise = grain[found.top, found.left]
+        is_seen = (area >= _DUST) & (found.peak >= _FAINTEST_PEAK)
         is_sure = is_seen & (found.peak >= ABOVE_GRAIN * noise)
         if is_sure.sum() > MAX_COMPONENTS:
             raise GlyphmatchError(

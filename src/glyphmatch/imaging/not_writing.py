@@ -8,7 +8,7 @@ import numpy as np
 from glyphmatch.imaging.components import ABOVE_GRAIN, Components, Flags, members, pairs_within
 from glyphmatch.imaging.desk import is_amid
 from glyphmatch.imaging.ink import Contrast, rectangle
-from glyphmatch.imaging.rules import Rule
+from glyphmatch.imaging.rules import Rule, spans
 from glyphmatch.imaging.shading import DARKEST_SHADE, NARROWEST_SHADE
 
 _AROUND = 3  # pixels
@@ -99,7 +99,7 @@ def comb_teeth(marks: Components, horizontal: list[Rule], vertical: list[Rule]) 
     """The teeth of a comb stand on a rule, evenly spaced and more alike than written 1s."""
     is_tooth, height = np.zeros(len(marks), bool), marks.typical(marks.height)
     thin = np.flatnonzero((marks.width <= marks.stroke + 4) & (marks.height > 2 * marks.width))
-    traced = np.reshape([(r.position, r.start, r.stop) for r in vertical], (-1, 3)).T
+    traced = spans(vertical)
     x, top, bottom = np.hstack([[marks.x[thin], marks.top[thin], marks.bottom[thin]], traced])
     for rule in horizontal:
         stands = abs(bottom - rule.at(x)) <= rule.thickness + 4

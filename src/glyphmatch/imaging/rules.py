@@ -71,6 +71,11 @@ class Rule:
         )
 
 
+def spans(rules: list[Rule]) -> Floats:
+    """(3, rules): the position, the start and the stop of each."""
+    return np.reshape([(rule.position, rule.start, rule.stop) for rule in rules], (-1, 3)).T
+
+
 def find_rules(ink: Grey, marks: Components, noise: float) -> tuple[list[Rule], list[Rule]]:
     """The horizontal and the vertical rules of a nearly level picture.
 
@@ -269,8 +274,8 @@ def _is_stray(horizontal: list[Rule], vertical: list[Rule]) -> Flags:
 
     A written 1 may reach from one rule to the next, but the walls of a row come in numbers.
     """
-    left, right = np.reshape([(run.start, run.stop) for run in horizontal], (-1, 2)).T[..., None]
-    x, top, bottom = np.reshape([(r.position, r.start, r.stop) for r in vertical], (-1, 3)).T
+    _, left, right = spans(horizontal)[..., None]
+    x, top, bottom = spans(vertical)
     offsets = np.maximum(abs(top[:, None] - top), abs(bottom[:, None] - bottom))
     is_alone = (offsets < (bottom - top) / 4).sum(axis=0) < 3
     return np.asarray((np.minimum(x - left, right - x) > bottom - top) & is_alone)

@@ -6,9 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from glyphmatch.imaging.components import (
-    Floats,
-)
+from glyphmatch.imaging.components import Floats
 from glyphmatch.imaging.rules import Rule, crossings
 
 _NARROWEST_CELL, _BESIDE = 0.6, 1.2  # of the writing's height

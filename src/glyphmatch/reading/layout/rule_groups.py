@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from glyphmatch.imaging.components import Flags, Indices, connected_groups, members, weighted_median
-from glyphmatch.imaging.rules import Rule, crossings
+from glyphmatch.imaging.rules import Rule, crossings, spans
 from glyphmatch.imaging.writing import Writing
 
 _SURELY_DRAWN = 30  # ink, of 255
@@ -46,9 +46,7 @@ class _Ruling:
 
     def __init__(self, horizontal: list[Rule], vertical: list[Rule], height: float) -> None:
         rules, count, self.height = horizontal + vertical, len(horizontal), height
-        self.start, self.stop, self.position = np.array(
-            [(r.start, r.stop, r.position) for r in rules]
-        ).T
+        self.position, self.start, self.stop = spans(rules)
         self.length, self.is_vertical = self.stop - self.start, np.arange(len(rules)) >= count
         self.meets = np.zeros((len(rules), len(rules)), bool)
         self.meets[:count, count:] = crossings(horizontal, vertical, height / 2)

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from glyphmatch.imaging.components import Components, Flags, Floats, Indices, weighted_median
-from glyphmatch.imaging.rules import crossings, intersections
+from glyphmatch.imaging.rules import crossings, intersections, spans
 from glyphmatch.imaging.writing import Writing
 from glyphmatch.reading.layout.lines import Segment, cut_between_lines, find_segments, join_rows
 
@@ -24,7 +24,7 @@ def without_squared_paper(writing: Writing) -> Writing:
     if len(long) < _FEWEST_SQUARES or not len(glyphs):
         return writing
     # Another table has a pitch of its own, so each rule looks only beside itself.
-    x, top, bottom = np.array([(rule.position, rule.start, rule.stop) for rule in long]).T
+    x, top, bottom = spans(long)
     is_level = np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top) > (bottom - top) / 2
     np.fill_diagonal(is_level, False)
     gaps = np.where(is_level, abs(x[:, None] - x), np.inf).min(axis=0)
@@ -53,7 +53,7 @@ class Walls:
 
     def __init__(self, writing: Writing) -> None:
         rules = writing.vertical
-        x, top, bottom = np.reshape([(r.position, r.start, r.stop) for r in rules], (-1, 3)).T
+        x, top, bottom = spans(rules)
         length = bottom - top
         # A tooth is one row long, and has others like it no further apart than a box is wide.
         is_alike = np.maximum(abs(top[:, None] - top), abs(bottom[:, None] - bottom)) < length / 2
